@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: help install demo test lint
+
+help:
+	@echo "make demo [PHOTOS=dir] [DURATION=s]  train a small model and watch diagnoses arrive"
+	@echo "make install                         put the leafwatch command in $(BIN)"
+	@echo "make test                            run the tests"
+	@echo "make lint                            ruff, mypy and the import rules"
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+		echo "Leafwatch needs Python 3.11 or newer. Install it with: sudo apt install python3 python3-venv"; \
+		echo "If it has another name here, say so: make PYTHON=python3.12"; exit 1; }
+	@$(PYTHON) -c 'import ensurepip, venv' 2>/dev/null || { \
+		echo "Python's venv module is missing. Install it with: sudo apt install python3-venv"; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/with-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	@touch $@
+
+install: $(VENV)/with-trainer
+
+# Recipes read users' values from the environment, so the shell never parses them.
+demo: $(VENV)/with-trainer
+	@$(BIN)/leafwatch demo $(if $(PHOTOS),--photos "$$PHOTOS") $(if $(DURATION),--seconds "$$DURATION")
+
+test: $(VENV)/with-dev
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+lint: $(VENV)/with-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports

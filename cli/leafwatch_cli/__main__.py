@@ -1,0 +1,5 @@
+import sys
+
+from leafwatch_cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,32 @@
+"""leafwatch diagnose"""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+import msgspec
+
+from leafwatch.diagnosis.diagnoser import Diagnoser
+from leafwatch.model.model import load_model
+from leafwatch.vision.photos import find_photos
+from leafwatch_cli.tables import DIAGNOSIS_HEADER, diagnosis_row
+
+
+def run(arguments: Namespace) -> int:
+    diagnoser = Diagnoser(load_model(Path(arguments.model)))
+    if not arguments.json:
+        print(DIAGNOSIS_HEADER)
+    all_read = True
+    for given in arguments.photos:
+        paths = find_photos(given) if given.is_dir() else [given]
+        if not paths:
+            print(f"leafwatch: There are no photos in {given}.", file=sys.stderr)
+            all_read = False
+        for path in paths:
+            diagnosis = diagnoser.diagnose_file(path)
+            all_read &= diagnosis.status != "unreadable"
+            print(
+                msgspec.json.encode(diagnosis).decode() if arguments.json else diagnosis_row(diagnosis),
+                flush=True,
+            )
+    return 0 if all_read else 1

@@ -1,0 +1,30 @@
+"""leafwatch evaluate"""
+
+from argparse import Namespace
+from pathlib import Path
+
+import msgspec
+
+from leafwatch_cli.tables import percent, table
+from leafwatch_trainer.evaluation import ClassScore, Evaluation, evaluate
+
+
+def _row(name: str, score: ClassScore | Evaluation) -> tuple[str, str, str, str, str]:
+    return name, str(score.photos), percent(score.accuracy), percent(score.answered), percent(score.wrong)
+
+
+def run(arguments: Namespace) -> int:
+    result = evaluate(Path(arguments.model), arguments.data)
+    if arguments.json:
+        print(msgspec.json.encode(result).decode())
+        return 0
+    rows = [("CLASS", "PHOTOS", "FIRST CANDIDATE RIGHT", "ANSWERED", "WRONG ANSWER")]
+    rows += [_row(score.label + ("" if score.known else " (not in the model)"), score) for score in result.classes]
+    rows.append(_row("all", result))
+    print(table(rows))
+    print(
+        f"\nAnswers that were right: {percent(result.answers_right)}. "
+        f"Balanced accuracy: {percent(result.balanced_accuracy)}. "
+        f"Calibration error: {result.calibration_error:.3f}."
+    )
+    return 0

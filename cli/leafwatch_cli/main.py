@@ -1,0 +1,80 @@
+"""Parses the command line. Each command is imported only when it runs, since a device lacks the trainer."""
+
+import argparse
+import importlib
+import io
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from leafwatch import __version__
+from leafwatch.errors import LeafwatchError
+
+_RECIPES = ("ildd", "wheat-rf")
+_TRAINER_PACKAGES = {"amqtt", "joblib", "onnx", "scipy", "skl2onnx", "sklearn", "tqdm"}
+
+
+def _seed(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**32:
+        raise argparse.ArgumentTypeError("a seed is a whole number from 0 to 4294967295")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="leafwatch", description="Diagnose leaf disease from photos.")
+    parser.add_argument("--version", action="version", version=f"leafwatch {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    demo = commands.add_parser("demo", help="train a small model and watch diagnoses arrive over MQTT")
+    demo.add_argument("--photos", type=Path, metavar="DATA", help="class folders, instead of drawn leaves")
+    demo.add_argument("--seconds", type=float, metavar="N", help="stop after watching for this long")
+
+    train = commands.add_parser("train", help="fit a model to folders of photos")
+    train.add_argument("data", nargs="+", type=Path, metavar="DATA", help="a folder with one folder per class")
+    train.add_argument("--out", required=True, type=Path, metavar="MODEL", help="the .leafmodel file to write")
+    train.add_argument("--recipe", choices=_RECIPES, default="wheat-rf", help="default: %(default)s")
+    train.add_argument("--healthy", action="append", default=[], metavar="CLASS", help="a class that is healthy")
+    train.add_argument("--credit", action="append", default=[], metavar="TEXT", help="whose photos these are")
+    train.add_argument("--seed", type=_seed, default=0, metavar="N", help="the same seed gives the same model")
+
+    evaluate = commands.add_parser("evaluate", help="score a model on photos that it was not trained on")
+    evaluate.add_argument("data", type=Path, metavar="DATA", help="a folder with one folder per class")
+
+    diagnose = commands.add_parser("diagnose", help="diagnose photos")
+    diagnose.add_argument("photos", nargs="+", type=Path, metavar="PHOTO_OR_FOLDER")
+
+    for command in (evaluate, diagnose):
+        command.add_argument("--model", required=True, help="a .leafmodel file")
+        command.add_argument("--json", action="store_true", help="print JSON instead of a table")
+
+    run = commands.add_parser("run", help="watch a camera and publish diagnoses over MQTT")
+    run.add_argument("--config", required=True, type=Path, metavar="FILE")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # JSON is UTF-8 in any locale
+    logging.basicConfig(format="%(message)s")
+    try:
+        exit_code: int = importlib.import_module(f"leafwatch_cli.{arguments.command}").run(arguments)
+        return exit_code
+    except LeafwatchError as error:
+        print(f"leafwatch: {error}", file=sys.stderr)
+    except ModuleNotFoundError as error:
+        if error.name not in _TRAINER_PACKAGES:
+            raise
+        print(
+            f"leafwatch: '{arguments.command}' needs the trainer extra; in a checkout, run: pip install '.[trainer]'",
+            file=sys.stderr,
+        )
+    except BrokenPipeError:  # as after `| head`; Python would complain again when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        print(f"leafwatch: {error}", file=sys.stderr)
+    except KeyboardInterrupt:
+        return 130
+    return 1

@@ -1,0 +1,30 @@
+"""Text for a terminal."""
+
+from collections.abc import Sequence
+
+from leafwatch.diagnosis.result import Diagnosis
+
+DIAGNOSIS_HEADER = f"{'STATUS':<11}{'SURE':>5}  {'FINDING':<44}  PHOTO"
+
+
+def plain(text: str) -> str:
+    """A file's name must not be able to move the cursor or start a new row."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+def percent(share: float | None, decimals: int = 1) -> str:
+    return "-" if share is None else f"{100 * share:.{decimals}f}%"
+
+
+def diagnosis_row(diagnosis: Diagnosis) -> str:
+    """Fixed widths, so that each row can be printed as soon as it is known."""
+    confidence = percent(diagnosis.confidence if diagnosis.label else None, 0)
+    finding = diagnosis.label or diagnosis.reason
+    return plain(f"{diagnosis.status:<11}{confidence:>5}  {finding:<44}  {diagnosis.source}")
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """The first column to the left, the others to the right."""
+    rows = [[plain(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)

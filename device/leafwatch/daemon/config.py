@@ -1,0 +1,75 @@
+"""Reads the daemon's config file."""
+
+import difflib
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from leafwatch.errors import ConfigError
+from leafwatch.mqtt.settings import MqttSettings
+
+MAX_CONFIG_BYTES = 1024**2
+_YEAR_SECONDS = 366 * 24 * 3600
+
+
+class CameraSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    source: str
+    interval_seconds: Annotated[float, Meta(gt=0, le=_YEAR_SECONDS)] = 600
+
+
+class Config(Struct, frozen=True, forbid_unknown_fields=True):
+    device_id: str
+    model: str
+    camera: CameraSettings
+    mqtt: MqttSettings
+    state_dir: str = "/var/lib/leafwatch"
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.device_id):
+            raise ValueError("device_id must be 1 to 64 letters (A to Z), digits, _ or -")
+
+
+def read_config(path: Path) -> Config:
+    try:
+        if path.stat().st_size > MAX_CONFIG_BYTES:
+            raise ConfigError(f"{path} is over 1 MiB, too large for a config file.")
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ConfigError(f"The config file {path} cannot be read: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{path} is not UTF-8 text; save it with the encoding UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{path} is not valid TOML: {error}.") from error
+    _reject_unknown_keys(path, table, Config)
+    try:
+        return msgspec.convert(table, Config, strict=False)
+    except msgspec.ValidationError as error:
+        problem = str(error).replace("$.", "").replace("Object missing required field", "missing key")
+        raise ConfigError(f"{path}: {problem}.") from error
+
+
+def _known_keys(section: type[Struct], prefix: str = "") -> list[str]:
+    keys = []
+    for field in msgspec.structs.fields(section):
+        keys.append(prefix + field.name)
+        if isinstance(field.type, type) and issubclass(field.type, Struct):
+            keys += _known_keys(field.type, f"{prefix}{field.name}.")
+    return keys
+
+
+def _reject_unknown_keys(path: Path, table: dict[str, Any], root: type[Struct], prefix: str = "") -> None:
+    """msgspec would refuse them too, but could not say which key was meant."""
+    known = _known_keys(root)
+    for name, value in table.items():
+        key = prefix + name
+        if key not in known:
+            misplaced = [other for other in known if other.rpartition(".")[2] == name.lower()]
+            guesses = misplaced or difflib.get_close_matches(key.lower(), known, n=1)
+            hint = f"; did you mean {guesses[0]!r}?" if guesses else "."
+            raise ConfigError(f"{path}: unknown key {key!r}{hint}")
+        if isinstance(value, dict):
+            _reject_unknown_keys(path, value, root, f"{key}.")

@@ -1,0 +1,1 @@
+"""Reads a model file and runs its classifiers."""

@@ -1,0 +1,44 @@
+"""The contents of a model file's manifest.json."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from leafwatch.vision.recipes import Recipe
+
+FORMAT = "leafwatch-model"
+FORMAT_VERSION = 1
+MANIFEST_PART = "manifest.json"
+
+
+class LeafClass(Struct, frozen=True):
+    label: str
+    crop: str | None
+    healthy: bool
+
+
+class Calibration(Struct, frozen=True):
+    """How much each classifier's scores count in the softmax."""
+
+    elm_weight: float = 0.0
+    forest_weight: float = 0.0
+
+
+class Probe(Struct, frozen=True):
+    """A picture in the model file, with the class scores that the trainer got for it."""
+
+    part: str
+    scores: tuple[float, ...]
+    tolerance: float
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    format: str = FORMAT
+    format_version: int = FORMAT_VERSION
+    recipe: Recipe
+    classes: Annotated[tuple[LeafClass, ...], Meta(min_length=2)]
+    calibration: Calibration
+    credits: tuple[str, ...] = ()
+    scores: dict[str, float] = {}
+    probes: tuple[Probe, ...] = ()
+    parts: dict[str, str] = {}  # name -> SHA-256

@@ -1,0 +1,1 @@
+"""Gets messages to the broker, whatever the link does."""

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: photos, segmentation, features and recipes."""

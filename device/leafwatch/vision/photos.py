@@ -1,0 +1,97 @@
+"""Finds photo files and turns each into an upright sRGB array."""
+
+import io
+import os
+import warnings
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from leafwatch.arrays import Rgb
+from leafwatch.errors import PhotoError
+
+MAX_MEGAPIXELS = 250
+HEIC_SUFFIXES = {".heic", ".heif"}
+PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".avif"} | HEIC_SUFFIXES
+_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
+
+
+def is_clutter(name: str) -> bool:
+    """Whether a file or folder was left by an operating system rather than by the user."""
+    return name.startswith(".") or name in _SYSTEM_FOLDERS
+
+
+def find_photos(folder: Path) -> list[Path]:
+    """Every photo in a folder and its subfolders, in a fixed order."""
+    photos: list[Path] = []
+    visited: set[Path] = set()
+    for parent, subfolders, names in os.walk(folder, followlinks=True):
+        real_parent = Path(parent).resolve()
+        if real_parent in visited:  # a link back to a folder above would never end
+            subfolders.clear()
+            continue
+        visited.add(real_parent)
+        subfolders[:] = sorted(name for name in subfolders if not is_clutter(name))
+        paths = (Path(parent, name) for name in sorted(names) if not is_clutter(name))
+        photos += [path for path in paths if path.suffix.lower() in PHOTO_SUFFIXES]
+    return photos
+
+
+def read_photo(path: Path) -> Rgb:
+    """Decode a photo, or raise a PhotoError that gives the cause."""
+    reads_heic = _prepare_pillow()
+    try:
+        if path.stat().st_size == 0:
+            raise PhotoError("the file is empty")
+        with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
+            megapixels = image.width * image.height / 1e6
+            if megapixels > MAX_MEGAPIXELS:
+                raise PhotoError(f"the photo has {megapixels:.0f} megapixels; the limit is {MAX_MEGAPIXELS}")
+            return np.asarray(_to_srgb(ImageOps.exif_transpose(image)))
+    except UnidentifiedImageError as error:
+        if path.suffix.lower() in HEIC_SUFFIXES and not reads_heic:
+            raise PhotoError("HEIC photos need the pillow-heif package, from the trainer extra") from error
+        raise PhotoError("the file is not a photo, or its start is damaged") from error
+    except MemoryError as error:
+        raise PhotoError("the photo is too large for this machine's memory") from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise PhotoError(f"the file cannot be opened: {error.strerror.lower()}") from error
+        raise PhotoError(f"the photo is truncated or damaged ({str(error).strip()})") from error
+
+
+@cache
+def _prepare_pillow() -> bool:
+    # Pillow's own limit is below that of a 200-megapixel phone; read_photo checks ours instead.
+    Image.MAX_IMAGE_PIXELS = None
+    if find_spec("pillow_heif") is None:
+        return False
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+    return True
+
+
+def _to_srgb(image: Image.Image) -> Image.Image:
+    profile = image.info.get("icc_profile")
+    if image.mode.startswith("I"):  # Pillow clips 16-bit grey instead of scaling it
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.mode in ("RGBA", "LA", "PA") or "transparency" in image.info:
+        paper = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(paper, image.convert("RGBA")).convert("RGB")
+    if profile and image.mode in ("RGB", "CMYK"):
+        try:
+            source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+            converted = ImageCms.profileToProfile(image, source, ImageCms.createProfile("sRGB"), outputMode="RGB")
+            return converted or image
+        except (OSError, ImageCms.PyCMSError):
+            pass  # viewers, too, show the plain pixels when the profile is broken
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def printable_path(path: Path) -> str:
+    """A path that JSON can hold, even if the file's name is not valid UTF-8."""
+    return os.fsencode(path).decode(errors="backslashreplace")

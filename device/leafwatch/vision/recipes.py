@@ -1,0 +1,86 @@
+"""A recipe says how a photo becomes a feature vector. The model file carries it.
+
+A released name never changes its output, because stored models depend on it: improve under a new name.
+"""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import cv2
+import numpy as np
+from msgspec import Meta, Struct
+
+from leafwatch.arrays import Floats, Rgb
+from leafwatch.vision import paper_features
+from leafwatch.vision.segmentation import Segmented, segment_fuzzy_intensity, segment_kmeans_leaf
+
+
+class Block(Struct, frozen=True):
+    name: str
+    parameters: dict[str, int | str] = {}
+
+
+class Recipe(Struct, frozen=True):
+    name: str
+    size: Annotated[int, Meta(ge=32, le=1024)]
+    resize: str
+    segmentation: str
+    blocks: tuple[Block, ...]
+
+
+def resize_square(rgb: Rgb, size: int) -> Rgb:
+    return cv2.resize(rgb, (size, size), interpolation=cv2.INTER_AREA)
+
+
+RESIZES: dict[str, Callable[[Rgb, int], Rgb]] = {"square_area": resize_square}
+SEGMENTATIONS: dict[str, Callable[[Rgb], Segmented]] = {
+    "kmeans_leaf": segment_kmeans_leaf,
+    "fuzzy_intensity": segment_fuzzy_intensity,
+}
+BLOCKS: dict[str, Callable[..., Floats]] = {
+    "image_statistics": paper_features.image_statistics,
+    "gldm_statistics": paper_features.gldm_statistics,
+    "lbp_statistics": paper_features.lbp_statistics,
+    "colour_histogram_statistics": paper_features.colour_histogram_statistics,
+    "hu_statistics": paper_features.hu_statistics,
+    "fft_statistics": paper_features.fft_statistics,
+    "dwt_statistics": paper_features.dwt_statistics,
+    "hu_moments": paper_features.hu_moments,
+    "hsv_histogram": paper_features.hsv_histogram,
+    "haralick": paper_features.haralick,
+}
+
+ILDD = Recipe(
+    name="ildd",
+    size=224,
+    resize="square_area",
+    segmentation="kmeans_leaf",
+    blocks=(
+        Block("image_statistics"),
+        Block("gldm_statistics", {"spacing": 4}),
+        Block("lbp_statistics"),
+        Block("colour_histogram_statistics", {"bins": 16}),
+        Block("hu_statistics"),
+        Block("fft_statistics"),
+        Block("dwt_statistics", {"wavelet": "db4"}),
+    ),
+)
+WHEAT_RF = Recipe(
+    name="wheat-rf",
+    size=250,
+    resize="square_area",
+    segmentation="fuzzy_intensity",
+    blocks=(Block("hu_moments"), Block("hsv_histogram", {"bins": 8}), Block("haralick", {"distance": 1})),
+)
+
+
+def unknown_steps(recipe: Recipe) -> list[str]:
+    """The steps of a recipe that this version of Leafwatch does not have."""
+    steps = [recipe.resize, recipe.segmentation, *(block.name for block in recipe.blocks)]
+    return [step for step in steps if step not in {*RESIZES, *SEGMENTATIONS, *BLOCKS}]
+
+
+def extract_features(recipe: Recipe, rgb: Rgb) -> Floats:
+    photo = SEGMENTATIONS[recipe.segmentation](RESIZES[recipe.resize](rgb, recipe.size))
+    blocks = [BLOCKS[block.name](photo, **block.parameters) for block in recipe.blocks]
+    return np.concatenate(blocks).astype(np.float32)

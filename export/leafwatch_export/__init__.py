@@ -1,0 +1,1 @@
+"""From the workstation to the device: writes model files."""

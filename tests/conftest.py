@@ -1,0 +1,89 @@
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from helpers import Broker
+from leafwatch.simulation import draw_class_folders, draw_leaf
+from leafwatch_cli.main import main
+from leafwatch_trainer.training import train
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+NO_REAL_PHOTOS = "needs the real photos in ../shared/data, which are not part of the project"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("LEAFWATCH_FAIL_ON_SKIP") and NO_REAL_PHOTOS not in str(report.longrepr):
+        report.outcome = "failed"
+        report.longrepr = f"CI allows no skip: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def real_photos():
+    if not SHARED_DATA.is_dir():
+        pytest.skip(NO_REAL_PHOTOS)
+    return SHARED_DATA
+
+
+@pytest.fixture
+def broker(tmp_path):
+    program = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin:/usr/local/sbin")
+    if program is None:
+        pytest.skip("needs Mosquitto: sudo apt install mosquitto")
+    broker = Broker(program, tmp_path / "broker")
+    broker.start()
+    yield broker
+    broker.close()
+
+
+@pytest.fixture(scope="session")
+def drawn_data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("drawn")
+    draw_class_folders(folder, photos_per_class=25, seed=1)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained(drawn_data, tmp_path_factory):
+    """The path of a model of drawn leaves, by recipe."""
+    folder = tmp_path_factory.mktemp("models")
+
+    def model_for(recipe):
+        path = folder / f"{recipe}.leafmodel"
+        if not path.exists():
+            train([drawn_data], path, recipe)
+        return path
+
+    return model_for
+
+
+@pytest.fixture(scope="session")
+def model_path(trained):
+    return trained("wheat-rf")
+
+
+@pytest.fixture
+def rusty_leaf():
+    return draw_leaf("rust", np.random.default_rng(7))
+
+
+@pytest.fixture
+def leafwatch(capsys):
+    """Runs the command in this process, and returns its exit code, output and errors."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        code = main([str(argument) for argument in arguments])
+        return code, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,145 @@
+"""Real parts for the tests to run against, all on loopback."""
+
+import getpass
+import json
+import socket
+import subprocess
+import sys
+import time
+import uuid
+import zipfile
+from contextlib import contextmanager
+
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+RECIPES = ["ildd", "wheat-rf"]
+
+
+def wait_until(condition, what, patience_seconds=120):
+    deadline = time.monotonic() + patience_seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+class Broker:
+    def __init__(self, program, folder):
+        self.program, self.folder, self.port = program, folder, free_port()
+        self.process = None
+        self.subscribers = []
+        folder.mkdir()
+
+    @property
+    def url(self):
+        return f"mqtt://127.0.0.1:{self.port}"
+
+    def start(self, *extra_settings):
+        config = self.folder / "mosquitto.conf"
+        lines = [
+            f"user {getpass.getuser()}",
+            "persistence true",
+            f"persistence_location {self.folder}/",
+            "max_queued_messages 100000",
+            f"listener {self.port} 127.0.0.1",
+            "allow_anonymous true",
+            *extra_settings,
+        ]
+        config.write_text("\n".join(lines) + "\n")
+        with (self.folder / "log").open("a") as log:
+            self.process = subprocess.Popen([self.program, "-c", config], stdout=log, stderr=log)
+        wait_until(self._listening, "Mosquitto")
+
+    def _listening(self):
+        assert self.process.poll() is None, (self.folder / "log").read_text()
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait()
+
+    def subscribe(self, topic="leafwatch/#"):
+        self.subscribers.append(Subscriber(self.port, topic))
+        return self.subscribers[-1]
+
+    def close(self):
+        for subscriber in self.subscribers:
+            subscriber.client.disconnect()
+            subscriber.client.loop_stop()
+        self.stop()
+
+
+class Subscriber:
+    """A client with a persistent session, so that it misses nothing while the broker restarts."""
+
+    def __init__(self, port, topic):
+        self.messages = []
+        subscribed = []
+        self.client = Client(CallbackAPIVersion.VERSION2, uuid.uuid4().hex, clean_session=False)
+        self.client.reconnect_delay_set(1, 1)
+        self.client.on_subscribe = lambda *_: subscribed.append(True)
+        self.client.on_message = lambda _client, _userdata, message: self.messages.append(message)
+        self.client.connect("127.0.0.1", port)
+        self.client.subscribe(topic, qos=1)
+        self.client.loop_start()
+        wait_until(lambda: subscribed, "the subscription")
+
+    def payloads(self, name):
+        return [message.payload for message in list(self.messages) if message.topic.endswith(f"/{name}")]
+
+    def diagnoses(self, at_least):
+        """The first copy of each."""
+
+        def distinct():
+            return list({item["id"]: item for item in map(json.loads, self.payloads("diagnosis"))}.values())
+
+        wait_until(lambda: len(distinct()) >= at_least, f"{at_least} diagnoses")
+        return distinct()
+
+
+def write_config(folder, model, photos, url, top="", camera="", mqtt=""):
+    path = folder / "leafwatch.toml"
+    path.write_text(
+        f"device_id = 'north-field'\nmodel = '{model}'\nstate_dir = 'state'\n{top}\n"
+        f"[camera]\nsource = 'folder:{photos}'\ninterval_seconds = 0.02\n{camera}\n"
+        f"[mqtt]\nurl = '{url}'\n{mqtt}\n"
+    )
+    return path
+
+
+@contextmanager
+def daemon(config):
+    """Its log is daemon.log, beside the config."""
+    command = [sys.executable, "-m", "leafwatch_cli", "run", "--config", config]
+    with (config.parent / "daemon.log").open("a") as log, subprocess.Popen(command, stderr=log) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def rewrite_model(source, target, change):
+    """Copy a model file after `change(manifest, parts)` has edited it."""
+    with zipfile.ZipFile(source) as zipped:
+        parts = {name: zipped.read(name) for name in zipped.namelist()}
+    manifest = json.loads(parts.pop("manifest.json"))
+    change(manifest, parts)
+    with zipfile.ZipFile(target, "w") as zipped:
+        for name, content in {"manifest.json": json.dumps(manifest), **parts}.items():
+            zipped.writestr(name, content)
+    return target
+
+
+def assert_one_sentence(result, *words):
+    code, _, errors = result
+    assert code == 1
+    assert errors.count("\n") == 1, errors
+    for word in words:
+        assert word in errors

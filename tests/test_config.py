@@ -1,0 +1,44 @@
+import pytest
+
+from helpers import assert_one_sentence, write_config
+from leafwatch.daemon.config import read_config
+
+
+@pytest.fixture
+def config(tmp_path, model_path):
+    return write_config(tmp_path, model_path, tmp_path, "mqtt://127.0.0.1:1")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("interval_seconds", "intervall_seconds", "did you mean 'camera.interval_seconds'"),
+        ("[mqtt]", "[MQTT]", "did you mean 'mqtt'"),
+        ("[mqtt]", "[mqtt]\nstate_dir = 'x'", "did you mean 'state_dir'"),
+        ("device_id = 'north-field'", "", "missing key `device_id`"),
+        ("north-field", "north/#", "device_id must be"),
+        ("0.02", "0", "interval_seconds"),
+        ("0.02", "nan", "interval_seconds"),
+        ("0.02", "0,5", "line 7"),
+        ("mqtt://", "http://", "must look like"),
+        (":1'", ":port'", "Port"),
+        ("folder:", "film:", "camera.source"),
+        ("folder:", "folder:gone", "not a folder"),
+    ],
+)
+def test_a_wrong_setting_gets_one_sentence(config, old, new, words, leafwatch):
+    config.write_text(config.read_text().replace(old, new))
+    assert_one_sentence(leafwatch("run", "--config", config), words)
+
+
+def test_a_password_in_the_url_is_refused_and_not_repeated(config, leafwatch):
+    config.write_text(config.read_text().replace("mqtt://", "mqtt://me:secret@"))
+    result = leafwatch("run", "--config", config)
+    assert_one_sentence(result, "password")
+    assert "secret" not in result[2]
+
+
+def test_a_file_from_notepad_reads_the_same(config):
+    clean = read_config(config)
+    config.write_text(config.read_text().replace("0.02", '"0.02"'), encoding="utf-8-sig", newline="\r\n")
+    assert read_config(config) == clean

@@ -1,0 +1,84 @@
+import json
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from helpers import daemon, wait_until, write_config
+from leafwatch_trainer.training import train
+
+
+def test_real_photos_reach_a_subscriber_with_the_right_labels(real_photos, broker, tmp_path):
+    for split, step in (("train", 4), ("test", 6)):
+        for photo in sorted((real_photos / "wheat" / split).glob("*/*"))[::step]:
+            (tmp_path / split / photo.parent.name).mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(photo, tmp_path / split / photo.parent.name / photo.name)
+    train([tmp_path / "train"], tmp_path / "wheat.leafmodel", "wheat-rf")
+    count = len(list(tmp_path.glob("test/*/*")))
+    subscriber = broker.subscribe()
+    with daemon(write_config(tmp_path, "wheat.leafmodel", "test", broker.url)):
+        received = subscriber.diagnoses(count)[:count]
+    assert len({item["source"] for item in received}) == count
+    assert sum(item["label"] == Path(item["source"]).parent.name for item in received) >= 0.93 * count
+
+
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_mqtt_carries_the_command_lines_diagnosis(protocol, broker, model_path, drawn_data, tmp_path, leafwatch):
+    subscriber = broker.subscribe("leafwatch/north-field/#")
+    config = write_config(tmp_path, model_path, drawn_data, broker.url, mqtt=f"protocol = '{protocol}'")
+    with daemon(config) as process:
+        first = subscriber.diagnoses(1)[0]
+    printed = json.loads(leafwatch("diagnose", "--model", model_path, "--json", first["source"])[1])
+    assert printed.items() <= first.items()
+    assert first.keys() - printed.keys() == {
+        "id",
+        "device_id",
+        "captured_at",
+        "clock_synced",
+        "stream",
+        "sequence",
+    }
+    assert (first["schema"], first["sequence"], first["device_id"]) == (1, 1, "north-field")
+    assert datetime.fromisoformat(first["captured_at"]).tzinfo == UTC
+    assert process.returncode == 0
+    wait_until(lambda: subscriber.payloads("availability") == [b"online", b"offline"], "the goodbye")
+
+
+def test_nothing_is_lost_to_an_absent_broker_or_a_kill(broker, model_path, drawn_data, tmp_path):
+    subscriber = broker.subscribe()
+    broker.stop()
+    config, log = write_config(tmp_path, model_path, drawn_data, broker.url), tmp_path / "daemon.log"
+    with daemon(config) as process:
+        wait_until(lambda: log.read_text().count(".jpg") >= 5, "five frames")
+        process.kill()
+    stored = log.read_text().count(".jpg")
+    assert log.read_text().count("Cannot deliver") == 1
+    with daemon(config):
+        wait_until(lambda: log.read_text().count("Cannot deliver") == 2, "the second start")
+        broker.start()
+        received = subscriber.diagnoses(stored + 5)
+    assert [item["sequence"] for item in received] == list(range(1, len(received) + 1))
+    assert len({item["stream"] for item in received}) == 1
+
+
+def test_a_denied_message_is_kept(broker, model_path, drawn_data, tmp_path):
+    subscriber = broker.subscribe()
+    broker.stop()
+    (tmp_path / "acl").write_text("topic read #\ntopic write leafwatch/+/availability\n")
+    broker.start(f"acl_file {tmp_path / 'acl'}")
+    with daemon(write_config(tmp_path, model_path, drawn_data, broker.url)):
+        wait_until(lambda: "Not authorized" in (tmp_path / "daemon.log").read_text(), "the denial")
+        broker.stop()
+        broker.start()
+        assert subscriber.diagnoses(1)[0]["sequence"] == 1
+
+
+def test_a_damaged_photo_does_not_stop_the_camera(broker, model_path, drawn_data, tmp_path):
+    (tmp_path / "photos").mkdir()
+    (tmp_path / "photos" / "a.jpg").touch()
+    shutil.copyfile(next(drawn_data.glob("*/*")), tmp_path / "photos" / "b.jpg")
+    subscriber = broker.subscribe()
+    with daemon(write_config(tmp_path, model_path, "photos", broker.url)):
+        assert {Path(item["source"]).name for item in subscriber.diagnoses(2)} == {"b.jpg"}
+    assert "a.jpg: the file is empty" in (tmp_path / "daemon.log").read_text()

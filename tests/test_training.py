@@ -1,0 +1,109 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from helpers import RECIPES, assert_one_sentence
+from leafwatch.errors import DataError
+from leafwatch.model.manifest import LeafClass
+from leafwatch.simulation import draw_class_folders
+from leafwatch_trainer.dataset import Photo, describe_classes
+from leafwatch_trainer.evaluation import expected_calibration_error
+from leafwatch_trainer.folds import assign_folds
+
+
+@pytest.fixture
+def data(drawn_data, tmp_path):
+    return shutil.copytree(drawn_data, tmp_path / "data")
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_a_model_knows_unseen_leaves(recipe, trained, tmp_path, leafwatch):
+    draw_class_folders(tmp_path, photos_per_class=10, seed=2)
+    code, output, _ = leafwatch("evaluate", "--model", trained(recipe), "--json", tmp_path)
+    assert code == 0
+    assert json.loads(output)["photos"] == 30
+    assert json.loads(output)["accuracy"] >= 0.9
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_the_same_seed_gives_the_same_file(recipe, trained, data, tmp_path, leafwatch):
+    for seed in (0, 1):
+        out = tmp_path / f"{seed}.leafmodel"
+        assert leafwatch("train", data, "--out", out, "--recipe", recipe, "--seed", seed)[0] == 0
+        assert (out.read_bytes() == trained(recipe).read_bytes()) == (seed == 0)
+
+
+def empty_class(data):
+    (data / "Simulated___mildew").mkdir()
+
+
+def single_class(data):
+    for condition in ("rust", "blight"):
+        shutil.rmtree(data / f"Simulated___{condition}")
+
+
+def tiny_class(data):
+    for photo in sorted(data.glob("*rust/*"))[2:]:
+        photo.unlink()
+
+
+def no_healthy_class(data):
+    (data / "Simulated___healthy").rename(data / "Simulated___fine")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (empty_class, "holds no photos"),
+        (single_class, "at least two classes"),
+        (tiny_class, "only 2"),
+        (no_healthy_class, "--healthy"),
+        (shutil.rmtree, "not a folder"),
+    ],
+)
+def test_unusable_data_gets_one_sentence_and_keeps_the_earlier_model(spoil, words, data, tmp_path, leafwatch):
+    earlier = tmp_path / "earlier.leafmodel"
+    earlier.write_bytes(b"earlier")
+    spoil(data)
+    assert_one_sentence(leafwatch("train", data, "--out", earlier, "--recipe", "wheat-rf"), words)
+    assert earlier.read_bytes() == b"earlier"
+
+
+def test_a_damaged_photo_is_named_and_left_out(data, tmp_path, leafwatch, caplog):
+    (data / "Simulated___rust" / "empty.jpg").touch()
+    code, output, _ = leafwatch("train", data, "--out", tmp_path / "m.leafmodel", "--recipe", "wheat-rf")
+    assert code == 0
+    assert "75 photos" in output
+    assert "empty.jpg: the file is empty" in caplog.text
+
+
+def test_evaluate_counts_a_class_that_the_model_lacks_as_missed(data, model_path, leafwatch):
+    (data / "Simulated___rust").rename(data / "Simulated___mildew")
+    output = leafwatch("evaluate", "--model", model_path, data)[1]
+    (row,) = (line for line in output.splitlines() if "mildew (not in the model)" in line)
+    assert row.split()[-3] == "0.0%"
+
+
+def test_class_names():
+    assert describe_classes(["Wheat___HEALTHY", "rust", "Rye___sain", "unhealthy"], ["sain"]) == (
+        LeafClass("Rye___sain", "Rye", True),
+        LeafClass("Wheat___HEALTHY", "Wheat", True),
+        LeafClass("rust", None, False),
+        LeafClass("unhealthy", None, False),
+    )
+    with pytest.raises(DataError, match="none of the classes"):
+        describe_classes(["healthy", "rust"], ["typo"])
+
+
+def test_a_group_stays_in_one_fold(tmp_path):
+    photos = [Photo(tmp_path / str(n), "ab"[n // 30], f"leaf{n // 3}") for n in range(60)]
+    folds = assign_folds(photos, seed=0).reshape(-1, 3)
+    assert (folds == folds[:, :1]).all()
+    assert len(np.unique(folds)) == 5
+
+
+def test_calibration_error_is_the_gap_between_confidence_and_accuracy():
+    confidence, right = np.array([0.9, 0.9, 0.5, 0.5]), np.array([True, False, True, False])
+    assert expected_calibration_error(confidence, right) == pytest.approx(0.2)
