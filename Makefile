@@ -3,13 +3,18 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: help install demo test lint
+DATA ?= ../shared/data
+export DATA
+
+.PHONY: help install demo test lint accuracy starters
 
 help:
 	@echo "make demo [PHOTOS=dir] [DURATION=s]  train a small model and watch diagnoses arrive"
 	@echo "make install                         put the leafwatch command in $(BIN)"
 	@echo "make test                            run the tests"
 	@echo "make lint                            ruff, mypy and the import rules"
+	@echo "make accuracy [DATA=dir] [REUSE=1]   train and score every model on real photos"
+	@echo "make starters [DATA=dir]             rebuild the starter models"
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
@@ -37,3 +42,9 @@ lint: $(VENV)/with-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+accuracy: $(VENV)/with-backbone
+	$(BIN)/python -m benchmarks.accuracy "$$DATA" $(if $(REUSE),--reuse)
+
+starters: $(VENV)/with-trainer
+	$(BIN)/python -m benchmarks.starters "$$DATA"

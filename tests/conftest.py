@@ -7,9 +7,10 @@ import pytest
 from hypothesis import settings
 
 from helpers import Broker
+from leafwatch.model.model import load_model
 from leafwatch.simulation import draw_class_folders, draw_leaf
 from leafwatch_cli.main import main
-from leafwatch_trainer.training import train
+from leafwatch_trainer.training import Options, train
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
@@ -49,7 +50,7 @@ def broker(tmp_path):
 @pytest.fixture(scope="session")
 def drawn_data(tmp_path_factory):
     folder = tmp_path_factory.mktemp("drawn")
-    draw_class_folders(folder, photos_per_class=25, seed=1)
+    draw_class_folders(folder, photos_per_class=30, seed=1)
     return folder
 
 
@@ -61,7 +62,7 @@ def trained(drawn_data, tmp_path_factory):
     def model_for(recipe):
         path = folder / f"{recipe}.leafmodel"
         if not path.exists():
-            train([drawn_data], path, recipe)
+            train([drawn_data], path, Options(recipe))
         return path
 
     return model_for
@@ -69,7 +70,12 @@ def trained(drawn_data, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def model_path(trained):
-    return trained("wheat-rf")
+    return trained("field")
+
+
+@pytest.fixture(scope="session")
+def model(model_path):
+    return load_model(model_path)
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-RECIPES = ["ildd", "wheat-rf"]
+RECIPES = ["field", "ildd", "wheat-rf"]
 
 
 def wait_until(condition, what, patience_seconds=120):

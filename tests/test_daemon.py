@@ -6,21 +6,23 @@ from pathlib import Path
 import pytest
 
 from helpers import daemon, wait_until, write_config
-from leafwatch_trainer.training import train
+from leafwatch_trainer.training import Options, train
 
 
 def test_real_photos_reach_a_subscriber_with_the_right_labels(real_photos, broker, tmp_path):
-    for split, step in (("train", 4), ("test", 6)):
+    for split, step in (("train", 8), ("test", 6)):
         for photo in sorted((real_photos / "wheat" / split).glob("*/*"))[::step]:
             (tmp_path / split / photo.parent.name).mkdir(parents=True, exist_ok=True)
             shutil.copyfile(photo, tmp_path / split / photo.parent.name / photo.name)
-    train([tmp_path / "train"], tmp_path / "wheat.leafmodel", "wheat-rf")
+    train([tmp_path / "train"], tmp_path / "wheat.leafmodel", Options())
     count = len(list(tmp_path.glob("test/*/*")))
     subscriber = broker.subscribe()
     with daemon(write_config(tmp_path, "wheat.leafmodel", "test", broker.url)):
         received = subscriber.diagnoses(count)[:count]
     assert len({item["source"] for item in received}) == count
-    assert sum(item["label"] == Path(item["source"]).parent.name for item in received) >= 0.93 * count
+    right = [item["label"] == Path(item["source"]).parent.name for item in received if item["label"]]
+    assert len(right) >= 0.75 * count
+    assert sum(right) >= 0.97 * len(right)
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -7,13 +8,15 @@ from sklearn.datasets import make_blobs
 
 from helpers import RECIPES
 from leafwatch.model.archive import Archive
-from leafwatch.model.calibration import calibrated_probabilities
 from leafwatch.model.forest import Forest
-from leafwatch.model.manifest import Calibration, LeafClass, Manifest
+from leafwatch.model.manifest import Calibration, LeafClass, Manifest, Refusal
 from leafwatch.model.model import Model
+from leafwatch.vision import recipes
 from leafwatch_export.forest import forest_to_onnx
-from leafwatch_trainer import training
+from leafwatch_export.model_file import array_parts
+from leafwatch_trainer.classifiers import fit_classifiers
 from leafwatch_trainer.forest import fit_paper_forest
+from leafwatch_trainer.refusal import fit_novelty
 
 
 def blobs(class_count):
@@ -26,12 +29,15 @@ def blobs(class_count):
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_exported_and_in_trainer_probabilities_agree(recipe, class_count):
     features, labels, queries = blobs(class_count)
-    fitted = training.fit_classifiers(recipe, features, labels, class_count, seed=0)
+    fitted = fit_classifiers(recipe, features, labels, np.ones(len(labels), bool), class_count, seed=0)
     calibration = Calibration(elm_weight=8, forest_weight=1.5)
     classes = tuple(LeafClass(str(number), None, number == 0) for number in range(class_count))
-    manifest = Manifest(recipe=training.RECIPES[recipe], classes=classes, calibration=calibration)
-    exported = Model("test", Archive(manifest, fitted.parts(), "")).probabilities(queries)
-    np.testing.assert_allclose(exported, calibrated_probabilities(calibration, *fitted.scores(queries)), atol=1e-5)
+    manifest = Manifest(
+        recipe=recipes.RECIPES[recipe], classes=classes, calibration=calibration, refusal=Refusal(0, 0, 0)
+    )
+    parts = fitted.parts() | array_parts("novelty", asdict(fit_novelty(features, labels, class_count)))
+    exported = Model("test", Archive(manifest, parts, "")).probabilities(queries)
+    np.testing.assert_allclose(exported, fitted.scores(queries).probabilities(calibration), atol=1e-5)
     assert (exported[::2].argmax(axis=1) == labels).mean() > 0.7
 
 

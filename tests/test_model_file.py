@@ -9,6 +9,7 @@ from helpers import RECIPES, assert_one_sentence, rewrite_model
 from leafwatch.errors import ModelError
 from leafwatch.model.archive import read_archive
 from leafwatch.model.model import Model, load_model
+from leafwatch.vision.scene import survey
 from leafwatch_export.model_file import write_model
 
 EDITS = {
@@ -54,7 +55,9 @@ def test_damage_anywhere_is_refused_or_harmless(model_path, tmp_path_factory, po
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_probes_fail_on_swapped_channels(recipe, trained, monkeypatch):
     path, features = trained(recipe), Model.features
-    monkeypatch.setattr(Model, "features", lambda model, rgb: features(model, rgb[..., ::-1].copy()))
+    monkeypatch.setattr(
+        Model, "features", lambda model, scene: features(model, survey(scene.original[..., ::-1].copy()))
+    )
     with pytest.raises(ModelError, match="other results here"):
         load_model(path)
 
@@ -74,4 +77,4 @@ def test_a_failed_write_keeps_the_earlier_model(model_path, tmp_path, monkeypatc
 def test_a_forest_is_never_asked_about_nan(model_path, rusty_leaf):
     model = load_model(model_path)
     with pytest.raises(ModelError, match="finite"):
-        model.probabilities(model.features(rusty_leaf)[None] * np.nan)
+        model.probabilities(model.features(survey(rusty_leaf))[None] * np.nan)

@@ -12,7 +12,8 @@ from sklearn.cluster import KMeans
 import reference_features as reference
 from leafwatch.vision import paper_features, texture
 from leafwatch.vision.fuzzy import cluster_intensities
-from leafwatch.vision.recipes import ILDD, WHEAT_RF, extract_features, resize_square
+from leafwatch.vision.recipes import ILDD, WHEAT_RF, extract_paper_features
+from leafwatch.vision.resize import resize_square
 from leafwatch.vision.segmentation import (
     fill_holes,
     kmeans_leaf_mask,
@@ -44,7 +45,7 @@ def test_statistics_of_real_numbers_agree_with_scipy(seed, count):
 
 def test_all_238_features_agree_with_the_reference(rusty_leaf):
     photo = segment_kmeans_leaf(resize_square(rusty_leaf, 224))
-    features = extract_features(ILDD, rusty_leaf)
+    features = extract_paper_features(ILDD, rusty_leaf)
     assert features.shape == (238,)
     expected = reference.ildd_features(photo.rgb, photo.gray, photo.mask)
     lbp = np.arange(238) // 14 == 5
@@ -100,10 +101,10 @@ def test_fill_holes_agrees_with_scipy(mask):
 @pytest.mark.parametrize("shape", [(1, 1), (1, 300), (64, 64)])
 @pytest.mark.parametrize("colour", [(0, 0, 0), (255, 255, 255), (60, 140, 50)])
 def test_flat_pictures_give_finite_features(recipe, shape, colour):
-    assert np.isfinite(extract_features(recipe, np.full((*shape, 3), colour, np.uint8))).all()
+    assert np.isfinite(extract_paper_features(recipe, np.full((*shape, 3), colour, np.uint8))).all()
 
 
 @pytest.mark.parametrize("recipe", [ILDD, WHEAT_RF], ids=lambda recipe: recipe.name)
 @given(arrays(np.uint8, small_shapes.map(lambda shape: (*shape, 3))))
 def test_any_picture_gives_finite_features(recipe, rgb):
-    assert np.isfinite(extract_features(recipe, rgb)).all()
+    assert np.isfinite(extract_paper_features(recipe, rgb)).all()

@@ -37,7 +37,6 @@ FORMS = {
     "rotated.jpg": save_rotated,
     "rotated.tiff": lambda image, path: image.rotate(90, expand=True).save(path, tiffinfo={0x0112: 6}),
     "alpha.png": lambda image, path: image.convert("RGBA").save(path),
-    "palette.png": lambda image, path: image.quantize(256).save(path),
     "deep.png": save_16_bits,
     "deep.tiff": save_16_bits,
     "cmyk.jpg": lambda image, path: image.convert("CMYK").save(path, quality=95),
@@ -54,6 +53,13 @@ def test_every_form_gives_the_clean_photos_result(name, rusty_leaf, tmp_path, mo
     assert np.abs(read_photo(tmp_path / name).astype(int) - clean).mean() < 3.5
     code, output, _ = leafwatch("diagnose", "--model", model_path, "--json", tmp_path)
     assert (code, json.loads(output)["label"]) == (0, "Simulated___rust")
+
+
+def test_a_palette_photo_gives_the_pixels_that_it_shows(rusty_leaf, tmp_path):
+    palette = Image.fromarray(rusty_leaf).quantize(256)
+    palette.save(tmp_path / "palette.png")
+    colours = np.reshape(palette.getpalette(), (-1, 3))
+    np.testing.assert_array_equal(read_photo(tmp_path / "palette.png"), colours[np.asarray(palette)])
 
 
 def test_what_lies_under_transparent_pixels_is_not_seen(tmp_path):

@@ -75,7 +75,7 @@ def test_a_damaged_photo_is_named_and_left_out(data, tmp_path, leafwatch, caplog
     (data / "Simulated___rust" / "empty.jpg").touch()
     code, output, _ = leafwatch("train", data, "--out", tmp_path / "m.leafmodel", "--recipe", "wheat-rf")
     assert code == 0
-    assert "75 photos" in output
+    assert "90 photos" in output
     assert "empty.jpg: the file is empty" in caplog.text
 
 

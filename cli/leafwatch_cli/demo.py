@@ -25,7 +25,7 @@ from leafwatch_cli.demo_broker import embedded_broker
 from leafwatch_cli.tables import DIAGNOSIS_HEADER, diagnosis_row
 from leafwatch_trainer.dataset import read_dataset
 from leafwatch_trainer.folds import assign_folds
-from leafwatch_trainer.training import train
+from leafwatch_trainer.training import Options, train
 
 _MAX_TRAINING_PHOTOS = 900
 _MAX_CAMERA_PHOTOS = 200
@@ -54,7 +54,7 @@ def run(arguments: Namespace) -> int:
             draw_class_folders(folder / "drawn", photos_per_class=40, seed=0)
         _split_photos(arguments.photos or folder / "drawn", folder)
         print("Training a small model. The camera will show it only photos that it has not seen.", flush=True)
-        train([folder / "training"], folder / "demo.leafmodel", "wheat-rf")
+        train([folder / "training"], folder / "demo.leafmodel", Options())
         with embedded_broker() as port:
             print(f"Broker on mqtt://127.0.0.1:{port}. Diagnoses arriving on {_TOPIC} (Ctrl-C stops):\n")
             (folder / "demo.toml").write_text(_CONFIG.format(port=port))

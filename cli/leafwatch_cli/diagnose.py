@@ -2,18 +2,20 @@
 
 import sys
 from argparse import Namespace
-from pathlib import Path
 
 import msgspec
 
 from leafwatch.diagnosis.diagnoser import Diagnoser
+from leafwatch.diagnosis.tiling import Tiling
 from leafwatch.model.model import load_model
+from leafwatch.model.starters import find_model
 from leafwatch.vision.photos import find_photos
 from leafwatch_cli.tables import DIAGNOSIS_HEADER, diagnosis_row
 
 
 def run(arguments: Namespace) -> int:
-    diagnoser = Diagnoser(load_model(Path(arguments.model)))
+    tiling = None if arguments.tile is None else Tiling(arguments.tile)
+    diagnoser = Diagnoser(load_model(find_model(arguments.model)), arguments.crop, tiling)
     if not arguments.json:
         print(DIAGNOSIS_HEADER)
     all_read = True

@@ -1,10 +1,10 @@
 """leafwatch evaluate"""
 
 from argparse import Namespace
-from pathlib import Path
 
 import msgspec
 
+from leafwatch.model.starters import find_model
 from leafwatch_cli.tables import percent, table
 from leafwatch_trainer.evaluation import ClassScore, Evaluation, evaluate
 
@@ -14,7 +14,7 @@ def _row(name: str, score: ClassScore | Evaluation) -> tuple[str, str, str, str,
 
 
 def run(arguments: Namespace) -> int:
-    result = evaluate(Path(arguments.model), arguments.data)
+    result = evaluate(find_model(arguments.model), arguments.data)
     if arguments.json:
         print(msgspec.json.encode(result).decode())
         return 0

@@ -12,7 +12,7 @@ from pathlib import Path
 from leafwatch import __version__
 from leafwatch.errors import LeafwatchError
 
-_RECIPES = ("ildd", "wheat-rf")
+_RECIPES = ("field", "ildd", "wheat-rf")
 _TRAINER_PACKAGES = {"amqtt", "joblib", "onnx", "scipy", "skl2onnx", "sklearn", "tqdm"}
 
 
@@ -34,7 +34,11 @@ def _parser() -> argparse.ArgumentParser:
     train = commands.add_parser("train", help="fit a model to folders of photos")
     train.add_argument("data", nargs="+", type=Path, metavar="DATA", help="a folder with one folder per class")
     train.add_argument("--out", required=True, type=Path, metavar="MODEL", help="the .leafmodel file to write")
-    train.add_argument("--recipe", choices=_RECIPES, default="wheat-rf", help="default: %(default)s")
+    train.add_argument("--recipe", choices=_RECIPES, default="field", help="default: %(default)s")
+    train.add_argument("--backbone", metavar="NAME_OR_ONNX", help="add a network: mobilenet, dinov2 or a file")
+    train.add_argument(
+        "--unsure", action="append", default=[], type=Path, metavar="FOLDER", help="photos that must get no answer"
+    )
     train.add_argument("--healthy", action="append", default=[], metavar="CLASS", help="a class that is healthy")
     train.add_argument("--credit", action="append", default=[], metavar="TEXT", help="whose photos these are")
     train.add_argument("--seed", type=_seed, default=0, metavar="N", help="the same seed gives the same model")
@@ -44,9 +48,11 @@ def _parser() -> argparse.ArgumentParser:
 
     diagnose = commands.add_parser("diagnose", help="diagnose photos")
     diagnose.add_argument("photos", nargs="+", type=Path, metavar="PHOTO_OR_FOLDER")
+    diagnose.add_argument("--crop", help="only this crop's classes compete")
+    diagnose.add_argument("--tile", type=int, metavar="PIXELS", help="treat each photo as a canopy, in tiles")
 
     for command in (evaluate, diagnose):
-        command.add_argument("--model", required=True, help="a .leafmodel file")
+        command.add_argument("--model", required=True, help="a .leafmodel file, or a starter: wheat or crops")
         command.add_argument("--json", action="store_true", help="print JSON instead of a table")
 
     run = commands.add_parser("run", help="watch a camera and publish diagnoses over MQTT")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from leafwatch.diagnosis.result import Diagnosis
 
-DIAGNOSIS_HEADER = f"{'STATUS':<11}{'SURE':>5}  {'FINDING':<44}  PHOTO"
+DIAGNOSIS_HEADER = f"{'STATUS':<11}{'SURE':>5}{'LESIONS':>9}  {'FINDING':<54}  PHOTO"
 
 
 def plain(text: str) -> str:
@@ -19,8 +19,11 @@ def percent(share: float | None, decimals: int = 1) -> str:
 def diagnosis_row(diagnosis: Diagnosis) -> str:
     """Fixed widths, so that each row can be printed as soon as it is known."""
     confidence = percent(diagnosis.confidence if diagnosis.label else None, 0)
+    severity = "-" if diagnosis.severity_percent is None else f"{diagnosis.severity_percent:.1f}%"
     finding = diagnosis.label or diagnosis.reason
-    return plain(f"{diagnosis.status:<11}{confidence:>5}  {finding:<44}  {diagnosis.source}")
+    if diagnosis.status == "diseased" and diagnosis.tiles:
+        finding = f"{finding} ({len(diagnosis.tiles.sick)} of {diagnosis.tiles.with_leaf} tiles sick)"
+    return plain(f"{diagnosis.status:<11}{confidence:>5}{severity:>9}  {finding:<54}  {diagnosis.source}")
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

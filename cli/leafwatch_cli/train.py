@@ -3,14 +3,16 @@
 from argparse import Namespace
 
 from leafwatch_cli.tables import percent
-from leafwatch_trainer.training import train
+from leafwatch_trainer.training import Options, train
 
 
 def run(arguments: Namespace) -> int:
-    manifest = train(
-        arguments.data, arguments.out, arguments.recipe, arguments.healthy, arguments.seed, arguments.credit
+    options = Options(
+        arguments.recipe, arguments.backbone, arguments.healthy, arguments.unsure, arguments.credit, arguments.seed
     )
+    manifest = train(arguments.data, arguments.out, options)
     scores = manifest.scores
     print(f"Wrote {arguments.out}: {len(manifest.classes)} classes from {scores['photos']:.0f} photos.")
-    print(f"On held-out photos, the first candidate was right for {percent(scores['validation_accuracy'])}.")
+    accuracy, answered, wrong = (percent(scores[f"validation_{name}"]) for name in ("accuracy", "answered", "wrong"))
+    print(f"On held-out photos: first candidate right {accuracy}, answered {answered}, wrong answer {wrong}.")
     return 0

@@ -17,6 +17,7 @@ from leafwatch.model.archive import Archive
 from leafwatch.model.manifest import MANIFEST_PART, Manifest, Probe
 from leafwatch.model.model import Model, load_model
 from leafwatch.simulation import CONDITIONS, draw_leaf
+from leafwatch.vision.scene import survey
 
 # Another CPU can tip a few trees at a split, or a few pixels at the leaf's edge.
 _SCORE_TOLERANCE = 0.15
@@ -26,7 +27,10 @@ def array_parts(folder: str, arrays: Mapping[str, Floats]) -> dict[str, bytes]:
     parts = {}
     for name, array in arrays.items():
         buffer = io.BytesIO()
-        np.save(buffer, array, allow_pickle=False)
+        with np.errstate(over="ignore"):
+            halved = array.astype(np.float16)
+        lossless = array.dtype == np.float32 and np.array_equal(halved, array)
+        np.save(buffer, halved if lossless else array, allow_pickle=False)
         parts[f"{folder}/{name}.npy"] = buffer.getvalue()
     return parts
 
@@ -77,7 +81,7 @@ def _make_probes(model: Model, feature_spread: Floats) -> tuple[tuple[Probe, ...
         rgb = draw_leaf(condition, rng)
         png = io.BytesIO()
         Image.fromarray(rgb).save(png, "PNG")
-        features.append(model.features(rgb))
+        features.append(model.features(survey(rgb)))
         scores = model.probabilities(features[-1][None])[0].round(4).tolist()
         probes.append(Probe(f"probes/{condition}.png", tuple(scores), _SCORE_TOLERANCE))
         parts[probes[-1].part] = png.getvalue()

@@ -1,18 +1,32 @@
-"""Fits I-LDD's Extreme Learning Machine: a random hidden layer, and output weights by Moore-Penrose."""
+"""Fits the Extreme Learning Machines."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import solve
 
-from leafwatch.arrays import Floats, Ints
-from leafwatch.model.elm import Elm
+from leafwatch.arrays import Floats, Ints, Mask
+from leafwatch.model.elm import RadialElm, TanhElm
+from leafwatch_trainer.moments import feature_scale, half_precision, one_hot, within_class_covariance
 
 ILDD_NEURONS = 799
 # Small weights keep tanh near its linear part, which scored best on validation photos.
 _WEIGHT_GAIN = 0.15
 
+_NEURONS_PER_CLASS = 200
+_NEURON_RANGE = (2000, 6000)
+_DIMENSIONS = 320
+# A backbone's many features whiten poorly from a few thousand photos, so they are whitened less.
+_MANY_FEATURES = 1000
+_REACH = 0.3  # the mean squared length of a projected picture; less makes each neuron respond more widely
+RIDGES = (0.003, 0.03, 0.3)
+_PHOTO_WEIGHT = 3  # against 1 for an augmented copy
+_CHUNK_ROWS = 4096
 
-def fit_elm(features: Floats, labels: Ints, class_count: int, seed: int, neurons: int = ILDD_NEURONS) -> Elm:
+
+def fit_tanh_elm(features: Floats, labels: Ints, class_count: int, seed: int, neurons: int = ILDD_NEURONS) -> TanhElm:
+    """I-LDD's, solved by Moore-Penrose."""
     features = features.astype(np.float64)
     # With about as many neurons as photos, the pseudo-inverse fits the noise exactly and predicts nothing.
     neurons = max(class_count, min(neurons, len(features) // 4))
@@ -25,5 +39,49 @@ def fit_elm(features: Floats, labels: Ints, class_count: int, seed: int, neurons
     deviation = np.where(np.isfinite(spread), scaled.std(axis=0), 1)
     weights = rng.normal(0, _WEIGHT_GAIN, (len(centre), neurons)) / (deviation[:, None] * np.sqrt(len(centre)))
     biases = rng.normal(0, _WEIGHT_GAIN, neurons) - scaled.mean(axis=0) @ weights
-    elm = Elm(centre, spread, weights, biases, output_weights=np.empty((neurons, 0)))
-    return replace(elm, output_weights=np.linalg.pinv(elm.hidden(features)) @ np.eye(class_count)[labels])
+    elm = TanhElm(centre, spread, weights, biases, output_weights=np.empty((neurons, 0)))
+    return replace(elm, output_weights=np.linalg.pinv(elm.hidden(features)) @ one_hot(labels, class_count))
+
+
+def fit_radial_elm(
+    features: Floats, labels: Ints, is_original: Mask, class_count: int, seed: int, ridge: float
+) -> RadialElm:
+    return next(fit_radial_elms(features, labels, is_original, class_count, seed, [ridge]))
+
+
+def fit_radial_elms(
+    features: Floats, labels: Ints, is_original: Mask, class_count: int, seed: int, ridges: Sequence[float]
+) -> Iterator[RadialElm]:
+    """One ELM for each ridge. The hidden layer is summed up once, in chunks, so that it need not fit in memory."""
+    rng = np.random.default_rng(seed)
+    mean, projection = features.mean(axis=0), half_precision(_projection(features, labels, class_count))
+    originals_first = np.lexsort((rng.random(len(features)), ~is_original))
+    chosen = features[originals_first[: np.clip(_NEURONS_PER_CLASS * class_count, *_NEURON_RANGE)]]
+    centres = half_precision((chosen - mean) @ projection)
+    elm = RadialElm(mean, projection, centres, output_weights=np.empty((len(centres), 0)))
+
+    normal = np.zeros((len(centres), len(centres)))
+    targets = np.zeros((len(centres), class_count))
+    for start in range(0, len(features), _CHUNK_ROWS):
+        rows = slice(start, start + _CHUNK_ROWS)
+        emphasis = np.sqrt(np.where(is_original[rows], _PHOTO_WEIGHT, 1))[:, None]
+        hidden = elm.hidden(features[rows]) * emphasis
+        normal += hidden.T @ hidden
+        targets += hidden.T @ (one_hot(labels[rows], class_count) * emphasis)
+    # Penalising the weights through the neurons' overlap favours smooth scores, as kernel ridge regression does.
+    penalty = elm.hidden(chosen) + 0.01 * np.eye(len(centres))
+    for ridge in ridges:
+        weights = solve(normal + ridge * penalty, targets, assume_a="pos", overwrite_a=True, check_finite=False)
+        yield replace(elm, output_weights=weights.astype(np.float32))
+
+
+def _projection(features: Floats, labels: Ints, class_count: int) -> Floats:
+    """Damps the directions in which one class varies (light, zoom), then keeps the main components."""
+    scale = feature_scale(features)
+    scaled = (features - features.mean(axis=0)) / scale
+    variances, axes = np.linalg.eigh(within_class_covariance(scaled, labels, class_count))
+    floor = 8 if len(scale) > _MANY_FEATURES else 0.5
+    whitening = axes / np.sqrt(variances + floor * variances.mean() + 1e-9)
+    variances, axes = np.linalg.eigh(whitening.T @ (scaled.T @ scaled / len(scaled)) @ whitening)
+    length = np.sqrt(_REACH / (variances[-_DIMENSIONS:].sum() + 1e-9))
+    return np.asarray(whitening @ axes[:, -_DIMENSIONS:] * length / scale[:, None])

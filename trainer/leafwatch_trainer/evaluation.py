@@ -48,7 +48,7 @@ def evaluate(model_path: Path, data: Path) -> Evaluation:
     model = load_model(model_path)
     photos = read_dataset([data])
     paths = [photo.path for photo in photos]
-    diagnoses = list(map_with_progress(partial(_diagnose_chunk, model_path, model.sha256), paths, "Diagnoses"))
+    diagnoses = list(map_with_progress(partial(_diagnose, model_path, model.sha256), paths, "Diagnoses"))
     for diagnosis in diagnoses:
         if diagnosis.status == "unreadable":
             log.warning("Left out %s: %s.", diagnosis.source, diagnosis.reason)
@@ -97,5 +97,5 @@ def _worker_diagnoser(model_path: Path, sha256: str) -> Diagnoser:
     return Diagnoser(load_model(model_path))
 
 
-def _diagnose_chunk(model_path: Path, sha256: str, paths: Sequence[Path]) -> list[Diagnosis]:
-    return [_worker_diagnoser(model_path, sha256).diagnose_file(path) for path in paths]
+def _diagnose(model_path: Path, sha256: str, path: Path) -> Diagnosis:
+    return _worker_diagnoser(model_path, sha256).diagnose_file(path)

@@ -1,7 +1,7 @@
 """Splits photos for validation without separating a group."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
@@ -13,15 +13,19 @@ from leafwatch_trainer.dataset import Photo
 FOLDS = 5
 
 
-def assign_folds(photos: Sequence[Photo], seed: int) -> Ints:
-    """The fold in which each photo is held out."""
+def check_class_sizes(photos: Sequence[Photo], labels: Collection[str]) -> None:
     group_counts = Counter(label for label, _ in {(photo.label, photo.group) for photo in photos})
-    label, count = min(group_counts.items(), key=lambda item: (item[1], item[0]))
+    count, label = min((group_counts[label], label) for label in labels)
     if count < FOLDS:
         raise DataError(
             f"The class {label!r} has only {count} usable photos or groups of photos; "
             f"checking a model takes at least {FOLDS} in each class."
         )
+
+
+def assign_folds(photos: Sequence[Photo], seed: int) -> Ints:
+    """The fold in which each photo is held out."""
+    check_class_sizes(photos, {photo.label for photo in photos})
     # Numbering groups by first appearance keeps the split the same wherever the folder lies.
     numbers: dict[str, int] = {}
     groups = [numbers.setdefault(photo.group, len(numbers)) for photo in photos]

@@ -1,4 +1,4 @@
-"""Fits the wheat paper's random forest."""
+"""Fits the random forests."""
 
 from typing import Any
 
@@ -11,5 +11,17 @@ def fit_paper_forest(features: Floats, labels: Ints, seed: int) -> Any:
     forest = RandomForestClassifier(
         n_estimators=100, criterion="gini", bootstrap=False, ccp_alpha=1e-4, random_state=seed, n_jobs=-1
     )
+    return _fit(forest, features, labels)
+
+
+def fit_field_forest(features: Floats, labels: Ints, seed: int) -> Any:
+    """Small enough for a device's memory, whatever the number of photos."""
+    forest = RandomForestClassifier(
+        n_estimators=48, max_leaf_nodes=256, max_samples=min(len(labels), 4000), random_state=seed, n_jobs=-1
+    )
+    return _fit(forest, features, labels)
+
+
+def _fit(forest: Any, features: Floats, labels: Ints) -> Any:
     # Threads would add up the votes in a different order each time.
     return forest.fit(features, labels).set_params(n_jobs=1)

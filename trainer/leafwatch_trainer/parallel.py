@@ -15,19 +15,17 @@ _MAX_CHUNK = 64
 _FEW_ITEMS = 100
 
 
-def map_with_progress(
-    work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item], description: str
-) -> Iterator[Result]:
-    """Results in the items' order. `work` takes a chunk, so that it can set up once for many items."""
+def map_with_progress(work: Callable[[Item], Result], items: Sequence[Item], description: str) -> Iterator[Result]:
+    """Results in the items' order."""
     workers = 1 if len(items) < _FEW_ITEMS else cpu_count()
     size = max(1, min(_MAX_CHUNK, len(items) // (4 * workers)))
-    jobs = (delayed(_on_one_thread)(work, items[i : i + size]) for i in range(0, len(items), size))
+    jobs = (delayed(_run_chunk)(work, items[start : start + size]) for start in range(0, len(items), size))
     with tqdm(total=len(items), desc=description, unit="photo", disable=None) as progress:
         for results in Parallel(workers, return_as="generator")(jobs):
             progress.update(len(results))
             yield from results
 
 
-def _on_one_thread(work: Callable[[Sequence[Item]], list[Result]], chunk: Sequence[Item]) -> list[Result]:
-    cv2.setNumThreads(1)
-    return work(chunk)
+def _run_chunk(work: Callable[[Item], Result], chunk: Sequence[Item]) -> list[Result]:
+    cv2.setNumThreads(1)  # the cores are already shared out among the workers
+    return [work(item) for item in chunk]

@@ -3,85 +3,102 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from tqdm import trange
+from msgspec.structs import replace
 
-from leafwatch.arrays import Floats, Ints
-from leafwatch.model.calibration import calibrated_probabilities
-from leafwatch.model.elm import Elm
-from leafwatch.model.manifest import Manifest
-from leafwatch.model.model import FOREST_PART
-from leafwatch.vision.recipes import ILDD, WHEAT_RF
-from leafwatch_export.forest import forest_to_onnx
+from leafwatch.arrays import Ints, Mask
+from leafwatch.errors import ConfigError, DataError
+from leafwatch.model.manifest import LeafClass, Manifest
+from leafwatch.model.model import BACKBONE_PART
+from leafwatch.vision.photos import find_photos
+from leafwatch.vision.recipes import FIELD, RECIPES, Block
+from leafwatch_export.backbones import find_backbone
 from leafwatch_export.model_file import array_parts, check_destination, write_model
-from leafwatch_trainer.calibration import fit_calibration
-from leafwatch_trainer.dataset import describe_classes, read_dataset
-from leafwatch_trainer.elm import fit_elm
-from leafwatch_trainer.extraction import extract_table
-from leafwatch_trainer.folds import FOLDS, assign_folds
-from leafwatch_trainer.forest import fit_paper_forest
+from leafwatch_trainer.dataset import Photo, describe_classes, read_dataset
+from leafwatch_trainer.dictionary import learn_dictionary
+from leafwatch_trainer.extraction import FeatureTable, Task, Tools, extract_table, sample_cells
+from leafwatch_trainer.fitting import fit_model
+from leafwatch_trainer.folds import FOLDS, assign_folds, check_class_sizes
+from leafwatch_trainer.moments import NO_CLASS
+from leafwatch_trainer.planning import copies_per_photo, plan_tasks
 
-RECIPES = {recipe.name: recipe for recipe in (ILDD, WHEAT_RF)}
+_TEACH_ROWS = 4000
 
 
 @dataclass(frozen=True)
-class Classifiers:
-    class_count: int
-    elm: Elm | None = None
-    forest: Any = None
-
-    def scores(self, features: Floats) -> tuple[Floats | None, Floats | None]:
-        votes = None
-        if self.forest is not None:
-            votes = np.zeros((len(features), self.class_count))
-            votes[:, self.forest.classes_] = self.forest.predict_proba(features)
-        return self.elm.scores(features) if self.elm else None, votes
-
-    def parts(self) -> dict[str, bytes]:
-        parts = array_parts("elm", asdict(self.elm)) if self.elm else {}
-        return parts | ({} if self.forest is None else {FOREST_PART: forest_to_onnx(self.forest)})
+class Options:
+    recipe: str = FIELD.name
+    backbone: str | None = None
+    healthy: Sequence[str] = ()
+    unsure: Sequence[Path] = ()  # folders of photos that must get no answer
+    credits: Sequence[str] = ()
+    seed: int = 0
 
 
-def fit_classifiers(recipe: str, features: Floats, labels: Ints, class_count: int, seed: int) -> Classifiers:
-    if recipe == ILDD.name:
-        return Classifiers(class_count, elm=fit_elm(features, labels, class_count, seed))
-    return Classifiers(class_count, forest=fit_paper_forest(features, labels, seed))
+@dataclass(frozen=True)
+class Prepared:
+    """The slow half of training, done. Several models can be fitted to parts of it."""
+
+    options: Options
+    classes: tuple[LeafClass, ...]
+    tasks: Sequence[Task]
+    tools: Tools
+    table: FeatureTable
+    folds: Ints  # of each photo
+
+    def write(self, out: Path, rows: Mask | None = None) -> Manifest:
+        table = self.table if rows is None else self.table.rows(rows)
+        folds, seed = self.folds[table.photo_numbers], self.options.seed
+        manifest, parts = fit_model(self.tools.recipe, self.classes, table, folds, seed)
+        manifest = replace(manifest, credits=tuple(self.options.credits))
+        if self.tools.dictionary:
+            parts |= array_parts("dictionary", asdict(self.tools.dictionary))
+        if self.tools.backbone:
+            parts[BACKBONE_PART] = self.tools.backbone.read_bytes()
+        write_model(out, manifest, parts | self._teach_parts(table), table.features.std(axis=0))
+        return manifest
+
+    def _teach_parts(self, table: FeatureTable) -> dict[str, bytes]:
+        """A class-balanced sample, so that the model can be refitted without its photos."""
+        order = np.random.default_rng(self.options.seed).permutation(len(table.labels))
+        labels = np.unique(table.labels)
+        per_class = max(50, _TEACH_ROWS // len(labels))
+        sample = table.rows(np.concatenate([order[table.labels[order] == label][:per_class] for label in labels]))
+        arrays = asdict(sample) | {"folds": self.folds[sample.photo_numbers]}
+        if self.tools.recipe.pools:  # the papers' features are too large for half precision
+            arrays["features"] = sample.features.astype(np.float16)
+        return array_parts("teach", arrays)
 
 
-def train(
-    data: Sequence[Path],
-    out: Path,
-    recipe: str,
-    healthy: Sequence[str] = (),
-    seed: int = 0,
-    credits: Sequence[str] = (),
-) -> Manifest:
-    photos = read_dataset(data)
-    classes = describe_classes({photo.label for photo in photos}, healthy)
-    check_destination(out)
-    table = extract_table(photos, RECIPES[recipe])
+def prepare(photos: Sequence[Photo], options: Options, unsure: Sequence[Path] = ()) -> Prepared:
+    """A row's photo number is its place in `photos`; the `unsure` photos follow those."""
+    recipe = RECIPES[options.recipe]
+    if not recipe.pools and (options.backbone or unsure):
+        raise ConfigError("--backbone and --unsure work only with the field recipe.")
+    classes = describe_classes({photo.label for photo in photos}, options.healthy)
     names = [leaf_class.label for leaf_class in classes]
-    labels = np.array([names.index(photo.label) for photo in table.photos])
-    folds = assign_folds(table.photos, seed)
+    labels = np.array([names.index(photo.label) for photo in photos] + [NO_CLASS] * len(unsure))
+    folds = np.concatenate([assign_folds(photos, options.seed), np.arange(len(unsure)) % FOLDS])
+    backbone = find_backbone(options.backbone) if options.backbone else None
+    if backbone:
+        recipe = replace(recipe, blocks=(*recipe.blocks, Block("backbone")))
 
-    held_out = []
-    for fold in trange(FOLDS, desc="Validation", unit="fold", disable=None):
-        fitted = fit_classifiers(recipe, table.features[folds != fold], labels[folds != fold], len(classes), seed)
-        held_out.append(fitted.scores(table.features[folds == fold]))
-    elm_scores, votes = (None if part[0] is None else np.vstack(part) for part in zip(*held_out, strict=True))
-    truth = labels[np.argsort(folds, kind="stable")]
-    calibration = fit_calibration(elm_scores, votes, truth)
-    accuracy = (calibrated_probabilities(calibration, elm_scores, votes).argmax(axis=1) == truth).mean()
+    copies = copies_per_photo(len(labels), backbone is not None) if recipe.pools else 0
+    tasks = plan_tasks([*(photo.path for photo in photos), *unsure], labels, folds, classes, copies, options.seed)
+    dictionary = learn_dictionary(sample_cells(tasks, options.seed), options.seed) if recipe.pools else None
+    tools = Tools(recipe, dictionary, backbone)
+    table = extract_table(tasks, tools)
+    check_class_sizes([photos[number] for number in np.unique(table.photo_numbers) if number < len(photos)], names)
+    return Prepared(options, classes, tasks, tools, table, folds)
 
-    manifest = Manifest(
-        recipe=RECIPES[recipe],
-        classes=classes,
-        calibration=calibration,
-        credits=tuple(credits),
-        scores={"photos": len(labels), "validation_accuracy": round(float(accuracy), 4)},
-    )
-    classifiers = fit_classifiers(recipe, table.features, labels, len(classes), seed)
-    write_model(out, manifest, classifiers.parts(), table.features.std(axis=0))
-    return manifest
+
+def train(data: Sequence[Path], out: Path, options: Options) -> Manifest:
+    photos = read_dataset(data)
+    unsure = []
+    for folder in options.unsure:
+        if not (found := find_photos(folder)):
+            raise DataError(f"There are no photos in {folder}.")
+        unsure += found
+    check_destination(out)
+    return prepare(photos, options, unsure).write(out)

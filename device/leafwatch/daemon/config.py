@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from leafwatch.diagnosis.tiling import WHOLE_FRAME
 from leafwatch.errors import ConfigError
 from leafwatch.mqtt.settings import MqttSettings
 
@@ -19,6 +20,8 @@ _YEAR_SECONDS = 366 * 24 * 3600
 class CameraSettings(Struct, frozen=True, forbid_unknown_fields=True):
     source: str
     interval_seconds: Annotated[float, Meta(gt=0, le=_YEAR_SECONDS)] = 600
+    tile_pixels: int = 256
+    region: tuple[float, float, float, float] = WHOLE_FRAME
 
 
 class Config(Struct, frozen=True, forbid_unknown_fields=True):
@@ -26,6 +29,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     model: str
     camera: CameraSettings
     mqtt: MqttSettings
+    crop: str | None = None
     state_dir: str = "/var/lib/leafwatch"
 
     def __post_init__(self) -> None:

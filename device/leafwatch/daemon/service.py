@@ -9,8 +9,10 @@ from leafwatch.cameras.folder import FolderCamera
 from leafwatch.daemon.config import read_config
 from leafwatch.daemon.loop import Loop
 from leafwatch.diagnosis.diagnoser import Diagnoser
+from leafwatch.diagnosis.tiling import Tiling
 from leafwatch.errors import ConfigError
 from leafwatch.model.model import load_model
+from leafwatch.model.starters import find_model
 from leafwatch.mqtt.link import Link
 from leafwatch.mqtt.outbox import Outbox
 
@@ -22,7 +24,8 @@ def run_daemon(config_path: Path, stopping: threading.Event) -> None:
     # Paths start at the config file, because a service's working folder is nobody's choice.
     base = config_path.parent
     camera = _open_camera(config.camera.source, base)
-    diagnoser = Diagnoser(load_model(base / Path(config.model).expanduser()))
+    tiling = Tiling(config.camera.tile_pixels, config.camera.region)
+    diagnoser = Diagnoser(load_model(find_model(config.model, base)), config.crop, tiling)
     outbox = Outbox(base / Path(config.state_dir).expanduser() / "outbox.sqlite")
     link = Link(config.mqtt, config.device_id, outbox)
     log.info("%s is watching %s and reporting to %s.", config.device_id, config.camera.source, config.mqtt.url)

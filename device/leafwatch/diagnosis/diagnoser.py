@@ -1,37 +1,40 @@
-"""Applies a model to a photo."""
+"""Applies a model to a photo or a frame."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
+from msgspec.structs import astuple
 
 from leafwatch.arrays import Rgb
-from leafwatch.diagnosis.quality import is_grey
-from leafwatch.diagnosis.result import Candidate, Diagnosis, ModelId, Status
+from leafwatch.diagnosis.closeup import Examiner, Finding
+from leafwatch.diagnosis.consensus import combine
+from leafwatch.diagnosis.result import Box, Candidate, Diagnosis, ModelId, SickTile, Tiles
+from leafwatch.diagnosis.tiling import Tiling
 from leafwatch.errors import PhotoError
 from leafwatch.model.model import Model
 from leafwatch.vision.photos import printable_path, read_photo
 
 
+def cut(rgb: Rgb, box: Box) -> Rgb:
+    return rgb[box.y : box.y + box.height, box.x : box.x + box.width]
+
+
 class Diagnoser:
-    def __init__(self, model: Model) -> None:
+    """Without a tiling, a picture is one close-up whatever its size."""
+
+    def __init__(self, model: Model, crop: str | None = None, tiling: Tiling | None = None) -> None:
         self.model = model
+        self._examiner = Examiner(model, crop)
+        self._tiling = tiling
         self._model_id = ModelId(model.name, model.sha256)
 
     def diagnose(self, rgb: Rgb, source: str) -> Diagnosis:
-        probabilities = self.model.probabilities(self.model.features(rgb)[None])[0]
-        ranking = np.argsort(-probabilities, kind="stable")[:3]
-        candidates = tuple(Candidate(self.model.classes[i].label, round(float(probabilities[i]), 4)) for i in ranking)
-        best = self.model.classes[ranking[0]]
-        status: Status = "poor_image" if is_grey(rgb) else "healthy" if best.healthy else "diseased"
-        return Diagnosis(
-            source=source,
-            status=status,
-            reason="the photo is grey, and disease shows in colour" if status == "poor_image" else None,
-            label=None if status == "poor_image" else best.label,
-            candidates=candidates,
-            confidence=candidates[0].probability,
-            model=self._model_id,
-        )
+        if self._tiling is None:
+            return self._report(self._examiner.examine(rgb), source, None)
+        boxes = self._tiling.boxes(*rgb.shape[:2])
+        findings = [self._examiner.examine(cut(rgb, box)) for box in boxes]
+        tiles = self._summarise(boxes, findings) if boxes != [Box(0, 0, rgb.shape[1], rgb.shape[0])] else None
+        return self._report(combine(boxes, findings, self.model.manifest), source, tiles)
 
     def diagnose_file(self, path: Path) -> Diagnosis:
         source = printable_path(path)
@@ -40,3 +43,32 @@ class Diagnoser:
         except PhotoError as error:
             return Diagnosis(source=source, status="unreadable", reason=str(error), model=self._model_id)
         return self.diagnose(rgb, source)
+
+    def _candidate(self, finding: Finding, index: int) -> Candidate:
+        return Candidate(self.model.classes[index].label, round(float(finding.probabilities[index]), 4))
+
+    def _report(self, finding: Finding, source: str, tiles: Tiles | None) -> Diagnosis:
+        ranking = sorted(self._examiner.competing, key=lambda index: -finding.probabilities[index])
+        candidates = tuple(self._candidate(finding, index) for index in ranking[:3])
+        return Diagnosis(
+            source=source,
+            status=finding.status,
+            reason=finding.reason,
+            label=None if finding.reason else candidates[0].label,
+            candidates=candidates,
+            confidence=candidates[0].probability,
+            severity_percent=round(100 * finding.lesion_share, 1) if finding.leaf_share else None,
+            tiles=tiles,
+            model=self._model_id,
+        )
+
+    def _summarise(self, boxes: Sequence[Box], findings: Sequence[Finding]) -> Tiles:
+        sick = tuple(
+            SickTile(*astuple(box), *astuple(self._candidate(finding, finding.best)))
+            for box, finding in zip(boxes, findings, strict=True)
+            if finding.status == "diseased"
+        )
+        with_leaf = sum(finding.leaf_share > 0 for finding in findings)
+        answered = sum(finding.reason is None for finding in findings)
+        shares = (round(count / max(with_leaf, 1), 3) for count in (answered, len(sick)))
+        return Tiles(len(boxes), with_leaf, next(shares), next(shares), sick)

@@ -17,6 +17,28 @@ class ModelId(Struct, frozen=True):
     hash: str
 
 
+class Box(Struct, frozen=True):
+    """In the frame's pixels, from its top left."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+
+class SickTile(Box, frozen=True):
+    label: str
+    confidence: float
+
+
+class Tiles(Struct, frozen=True):
+    total: int
+    with_leaf: int
+    answered_share: float  # both shares are of the tiles with leaf
+    sick_share: float
+    sick: tuple[SickTile, ...]
+
+
 class Diagnosis(Struct, frozen=True, kw_only=True):
     schema: int = 1
     source: str
@@ -25,4 +47,6 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
     label: str | None = None
     candidates: tuple[Candidate, ...] = ()
     confidence: float | None = None
+    severity_percent: float | None = None
+    tiles: Tiles | None = None
     model: ModelId

@@ -28,11 +28,13 @@ class Archive:
 
     def arrays(self, folder: str) -> dict[str, Floats]:
         """The matrices in one folder, by their names without the ending."""
-        return {
+        stored = {
             Path(name).stem: np.load(io.BytesIO(content), allow_pickle=False)
             for name, content in self.parts.items()
             if name.startswith(f"{folder}/") and name.endswith(".npy")
         }
+        # Half precision saves space in the file, but NumPy is slow to compute in it.
+        return {name: array.astype(np.promote_types(array.dtype, np.float32)) for name, array in stored.items()}
 
 
 class _Header(msgspec.Struct):

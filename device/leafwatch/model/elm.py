@@ -1,6 +1,8 @@
-"""An Extreme Learning Machine as plain matrices."""
+"""Extreme Learning Machines as plain matrices: a random hidden layer, and output weights from least squares."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from leafwatch.arrays import Floats
 
 
 @dataclass(frozen=True)
-class Elm:
+class TanhElm:
     """I-LDD's single hidden layer. Its features span many orders of magnitude, so arcsinh tames them first."""
 
     centre: Floats
@@ -24,3 +26,34 @@ class Elm:
     def scores(self, features: Floats) -> Floats:
         """One row of class scores per row of features: near 1 for the class, near 0 for the others."""
         return np.asarray(self.hidden(features) @ self.output_weights)
+
+
+@dataclass(frozen=True)
+class RadialElm:
+    """Each neuron is centred on a random training picture, so every score fades on a picture unlike them all."""
+
+    mean: Floats
+    projection: Floats
+    centres: Floats
+    output_weights: Floats
+
+    @cached_property
+    def _centre_lengths(self) -> Floats:
+        return np.asarray(np.einsum("ij,ij->i", self.centres, self.centres))
+
+    def project(self, features: Floats) -> Floats:
+        return np.asarray((features - self.mean) @ self.projection)
+
+    def hidden(self, features: Floats) -> Floats:
+        """exp(-squared distance to each centre)"""
+        points = self.project(features)
+        exponents = (2 * points) @ self.centres.T
+        exponents -= self._centre_lengths
+        exponents -= np.einsum("ij,ij->i", points, points)[:, None]
+        return np.asarray(np.exp(exponents, out=exponents))
+
+    def scores(self, features: Floats) -> Floats:
+        return np.asarray(self.hidden(features) @ self.output_weights)
+
+
+Elm: TypeAlias = TanhElm | RadialElm

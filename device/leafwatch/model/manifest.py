@@ -24,6 +24,14 @@ class Calibration(Struct, frozen=True):
     forest_weight: float = 0.0
 
 
+class Refusal(Struct, frozen=True):
+    """When to say "unsure". The trainer sets these on held-out groups."""
+
+    min_confidence: float
+    max_strangeness: float
+    false_alarm_rate: float  # how often a healthy picture is still called diseased
+
+
 class Probe(Struct, frozen=True):
     """A picture in the model file, with the class scores that the trainer got for it."""
 
@@ -38,6 +46,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     recipe: Recipe
     classes: Annotated[tuple[LeafClass, ...], Meta(min_length=2)]
     calibration: Calibration
+    refusal: Refusal
+    ridge: float = 0.0  # that the ELM was fitted with
     credits: tuple[str, ...] = ()
     scores: dict[str, float] = {}
     probes: tuple[Probe, ...] = ()

@@ -1,19 +1,31 @@
 """A trained model, ready to use."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from leafwatch.arrays import Floats, Rgb
+from leafwatch.arrays import Floats
 from leafwatch.errors import ModelError
 from leafwatch.model.archive import Archive, read_archive
-from leafwatch.model.calibration import calibrated_probabilities
-from leafwatch.model.elm import Elm
+from leafwatch.model.backbone import Backbone
+from leafwatch.model.elm import RadialElm, TanhElm
 from leafwatch.model.forest import Forest
+from leafwatch.model.novelty import Novelty
 from leafwatch.model.probes import failed_probes
-from leafwatch.vision.recipes import extract_features
+from leafwatch.model.scores import Scores
+from leafwatch.vision.extractor import Extractor
+from leafwatch.vision.pooled import Dictionary, Learnt
+from leafwatch.vision.scene import Scene
 
 FOREST_PART = "forest.onnx"
+BACKBONE_PART = "backbone.onnx"
+
+
+@dataclass(frozen=True)
+class Assessment:
+    probabilities: Floats
+    strangeness: float
 
 
 class Model:
@@ -22,21 +34,32 @@ class Model:
         self.sha256 = archive.sha256
         self.manifest = archive.manifest
         self.classes = archive.manifest.classes
-        matrices = archive.arrays("elm")
-        self._elm = Elm(**matrices) if matrices else None
-        self._forest = Forest(archive.parts[FOREST_PART]) if FOREST_PART in archive.parts else None
+        parts, atoms, matrices = archive.parts, archive.arrays("dictionary"), archive.arrays("elm")
+        learnt = Learnt(
+            Dictionary(**atoms) if atoms else None, Backbone(parts[BACKBONE_PART]) if BACKBONE_PART in parts else None
+        )
+        self.extractor = Extractor(archive.manifest.recipe, learnt)
+        self._elm = (RadialElm if "centres" in matrices else TanhElm)(**matrices) if matrices else None
+        self._forest = Forest(parts[FOREST_PART]) if FOREST_PART in parts else None
+        self._novelty = Novelty(**archive.arrays("novelty"))
 
-    def features(self, rgb: Rgb) -> Floats:
-        return extract_features(self.manifest.recipe, rgb)
+    def features(self, scene: Scene) -> Floats:
+        return self.extractor.features(scene)
 
     def probabilities(self, features: Floats) -> Floats:
         """One row of calibrated class probabilities per row of features."""
+        return self._scores(features).probabilities(self.manifest.calibration)
+
+    def assess(self, scene: Scene) -> Assessment:
+        scores = self._scores(self.features(scene)[None])
+        strangeness = self._novelty.strangeness(scene.overview()[None], scores.raw)
+        return Assessment(scores.probabilities(self.manifest.calibration)[0], float(strangeness[0]))
+
+    def _scores(self, features: Floats) -> Scores:
         if not np.isfinite(features).all():  # a forest would classify NaN without complaint
             raise ModelError("A feature is not a finite number.")
-        return calibrated_probabilities(
-            self.manifest.calibration,
-            self._elm.scores(features) if self._elm else None,
-            self._forest.votes(features) if self._forest else None,
+        return Scores(
+            self._elm.scores(features) if self._elm else None, self._forest.votes(features) if self._forest else None
         )
 
 

@@ -6,12 +6,13 @@ A released name never changes its output, because stored models depend on it: im
 from collections.abc import Callable
 from typing import Annotated
 
-import cv2
 import numpy as np
 from msgspec import Meta, Struct
 
 from leafwatch.arrays import Floats, Rgb
-from leafwatch.vision import paper_features
+from leafwatch.vision import paper_features, pooled
+from leafwatch.vision.resize import resize_square
+from leafwatch.vision.scene import SCENE_SIZE
 from leafwatch.vision.segmentation import Segmented, segment_fuzzy_intensity, segment_kmeans_leaf
 
 
@@ -27,9 +28,10 @@ class Recipe(Struct, frozen=True):
     segmentation: str
     blocks: tuple[Block, ...]
 
-
-def resize_square(rgb: Rgb, size: int) -> Rgb:
-    return cv2.resize(rgb, (size, size), interpolation=cv2.INTER_AREA)
+    @property
+    def pools(self) -> bool:
+        """Whether its features are means over the cells of a Scene."""
+        return self.segmentation == FIELD.segmentation
 
 
 RESIZES: dict[str, Callable[[Rgb, int], Rgb]] = {"square_area": resize_square}
@@ -49,7 +51,20 @@ BLOCKS: dict[str, Callable[..., Floats]] = {
     "hsv_histogram": paper_features.hsv_histogram,
     "haralick": paper_features.haralick,
 }
+POOLED_BLOCKS: dict[str, Callable[..., pooled.CellValues]] = {
+    "texture_dictionary": pooled.texture_dictionary,
+    "leaf_colour": pooled.leaf_colour,
+    "lesion_colour": pooled.lesion_colour,
+    "backbone": pooled.backbone,
+}
 
+FIELD = Recipe(
+    name="field",
+    size=SCENE_SIZE,
+    resize="keep_shape",
+    segmentation="leaves_and_lesions",
+    blocks=(Block("texture_dictionary"), Block("leaf_colour"), Block("lesion_colour")),
+)
 ILDD = Recipe(
     name="ildd",
     size=224,
@@ -72,15 +87,18 @@ WHEAT_RF = Recipe(
     segmentation="fuzzy_intensity",
     blocks=(Block("hu_moments"), Block("hsv_histogram", {"bins": 8}), Block("haralick", {"distance": 1})),
 )
+RECIPES = {recipe.name: recipe for recipe in (FIELD, ILDD, WHEAT_RF)}
 
 
 def unknown_steps(recipe: Recipe) -> list[str]:
     """The steps of a recipe that this version of Leafwatch does not have."""
     steps = [recipe.resize, recipe.segmentation, *(block.name for block in recipe.blocks)]
-    return [step for step in steps if step not in {*RESIZES, *SEGMENTATIONS, *BLOCKS}]
+    pooled_steps = {FIELD.resize, FIELD.segmentation, *POOLED_BLOCKS}
+    known = pooled_steps if recipe.pools else {*RESIZES, *SEGMENTATIONS, *BLOCKS}
+    return [step for step in steps if step not in known]
 
 
-def extract_features(recipe: Recipe, rgb: Rgb) -> Floats:
+def extract_paper_features(recipe: Recipe, rgb: Rgb) -> Floats:
     photo = SEGMENTATIONS[recipe.segmentation](RESIZES[recipe.resize](rgb, recipe.size))
     blocks = [BLOCKS[block.name](photo, **block.parameters) for block in recipe.blocks]
     return np.concatenate(blocks).astype(np.float32)

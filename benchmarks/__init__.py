@@ -1,0 +1,1 @@
+"""Measurements on real photos. Run them through make."""

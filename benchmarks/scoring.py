@@ -1,0 +1,77 @@
+"""Diagnoses sets of photos, as they are or changed, and prints figures beside their goals."""
+
+import operator
+import zlib
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from leafwatch.arrays import Rgb
+from leafwatch.diagnosis.diagnoser import Diagnoser
+from leafwatch.diagnosis.result import Diagnosis
+from leafwatch.diagnosis.tiling import Tiling
+from leafwatch.model.model import load_model
+from leafwatch.vision.photos import read_photo
+from leafwatch_trainer.augmentation import recompress, shrink
+from leafwatch_trainer.evaluation import Evaluation, score
+from leafwatch_trainer.parallel import map_with_progress
+
+Change = Callable[[Rgb, np.random.Generator], Rgb]
+
+
+def relit(rgb: Rgb, rng: np.random.Generator) -> Rgb:
+    lit = np.clip(rgb / 255 * rng.uniform(0.85, 1.15, 3) * rng.uniform(0.7, 1.25), 0, 1) ** rng.uniform(0.85, 1.2)
+    blurred = cv2.GaussianBlur(np.rint(255 * lit).astype(np.uint8), (0, 0), rng.uniform(0.3, 1.1))
+    return recompress(blurred, int(rng.integers(70, 96)))
+
+
+def zoomed(rgb: Rgb, _: np.random.Generator) -> Rgb:
+    height, width = rgb.shape[:2]
+    return cv2.resize(rgb[height // 4 : height * 3 // 4, width // 4 : width * 3 // 4], (width, height))
+
+
+def halved(rgb: Rgb, _: np.random.Generator) -> Rgb:
+    return shrink(rgb, 2)
+
+
+@cache
+def diagnoser_for(model: Path, tiling: Tiling | None = None) -> Diagnoser:
+    return Diagnoser(load_model(model), tiling=tiling)
+
+
+def _diagnose(model: Path, change: Change | None, path: Path) -> Diagnosis:
+    rgb = read_photo(path)
+    if change:
+        rgb = change(rgb, np.random.default_rng(zlib.crc32(f"{path.parent.name}/{path.name}".encode())))
+    return diagnoser_for(model).diagnose(rgb, str(path))
+
+
+def diagnose_all(model: Path, paths: Sequence[Path], change: Change | None = None) -> list[Diagnosis]:
+    return list(map_with_progress(partial(_diagnose, model, change), paths, model.stem))
+
+
+def evaluate(diagnoses: Sequence[Diagnosis]) -> Evaluation:
+    return score([Path(diagnosis.source).parent.name for diagnosis in diagnoses], diagnoses, set())
+
+
+def percent_with(diagnoses: Sequence[Diagnosis], *statuses: str) -> float:
+    return 100 * float(np.mean([diagnosis.status in statuses for diagnosis in diagnoses]))
+
+
+class Report:
+    def __init__(self) -> None:
+        self.missed = 0
+
+    def heading(self, text: str) -> None:
+        print(f"\n{text}", flush=True)
+
+    def row(self, what: str, value: float, at_least: float | None = None, at_most: float | None = None) -> None:
+        verdict = ""
+        for words, goal, holds in (("at least", at_least, operator.ge), ("at most", at_most, operator.le)):
+            if goal is not None:
+                verdict = f"{words} {goal:g}: {'met' if holds(value, goal) else 'MISSED'}"
+                self.missed += not holds(value, goal)
+        print(f"  {what:<68}{value:>9.{3 if 0 < value < 1 else 1}f}  {verdict}", flush=True)

@@ -1,0 +1,85 @@
+"""The finding for one close-up or tile: an answer, or the reason for giving none."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from leafwatch.arrays import Floats, Ints, Rgb
+from leafwatch.diagnosis.quality import picture_fault, shows_leaf
+from leafwatch.diagnosis.result import Status
+from leafwatch.errors import ConfigError
+from leafwatch.model.model import Assessment, Model
+from leafwatch.vision.scene import survey
+
+
+@dataclass(frozen=True)
+class Finding:
+    status: Status
+    reason: str | None
+    probabilities: Floats  # of all the model's classes; those of other crops are zero
+    leaf_share: float  # of the picture; zero if it shows no leaf
+    lesion_share: float  # of the leaves
+
+    @property
+    def best(self) -> int:
+        return int(self.probabilities.argmax())
+
+
+class Examiner:
+    def __init__(self, model: Model, crop: str | None = None) -> None:
+        self.model = model
+        self.competing = _classes_of_crop(model, crop)
+        self._competes = np.isin(np.arange(len(model.classes)), self.competing)
+
+    def examine(self, rgb: Rgb) -> Finding:
+        scene = survey(rgb)
+        assessment = self.model.assess(scene)
+        # Not scaled back up to 1: ruling out other crops is no evidence for this one.
+        probabilities = assessment.probabilities * self._competes
+        status: Status
+        if reason := picture_fault(scene):
+            status = "poor_image"
+        elif not shows_leaf(scene):
+            status, reason = "no_leaf", "no green leaf is in view"
+        elif reason := self._doubt(assessment):
+            status = "unsure"
+        else:
+            status = "healthy" if self.model.classes[probabilities.argmax()].healthy else "diseased"
+        leaf_share = float(scene.leaf_mask.mean()) if shows_leaf(scene) else 0.0
+        return Finding(status, reason, probabilities, leaf_share, scene.lesions.share)
+
+    def _doubt(self, assessment: Assessment) -> str | None:
+        refusal = self.model.manifest.refusal
+        best = assessment.probabilities.argmax()
+        confident = assessment.probabilities[best] >= refusal.min_confidence
+        # A close call between two classes raises strangeness too, but only a little.
+        if assessment.strangeness > refusal.max_strangeness + (0 if confident else 1):
+            return "it is unlike the photos that the model was trained on"
+        if not confident:
+            return "no condition is a clear enough match"
+        if not self._competes[best]:
+            return f"it looks like another crop, not {self.model.classes[self.competing[0]].crop}"
+        kinds = {self.model.classes[index].healthy for index in self.competing}
+        if len(kinds) == 1 and not self._competes.all():
+            missing = "sick" if True in kinds else "healthy"
+            return f"the model has seen no {missing} {self.model.classes[best].crop} to compare it with"
+        return None
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", name.casefold())
+
+
+def _classes_of_crop(model: Model, crop: str | None) -> Ints:
+    if crop is None:
+        return np.arange(len(model.classes))
+    crops = sorted({leaf_class.crop for leaf_class in model.classes if leaf_class.crop})
+    if not crops:
+        raise ConfigError(f"The model {model.name} names no crops, so it cannot be limited to {crop!r}.")
+    # "corn" will do for "Corn_(maize)", and "bell pepper" for "Pepper,_bell"; "potato" never for "Sweet_potato".
+    exact = [name for name in crops if sorted(_words(name)) == sorted(_words(crop))]
+    matches = exact or [name for name in crops if _words(re.split("[(,]", name)[0]) == _words(crop)]
+    if len(matches) != 1:
+        raise ConfigError(f"The model {model.name} does not know the crop {crop!r}; it knows: {'; '.join(crops)}.")
+    return np.flatnonzero([leaf_class.crop == matches[0] for leaf_class in model.classes])

@@ -1,0 +1,33 @@
+"""How unlike the training photos a picture is.
+
+Two signs count equally. A picture from another setting has a strange overview. An unknown disease in a
+familiar setting has not, but its class scores are muddled. Either sign alone misses much of the other kind.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leafwatch.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Novelty:
+    class_overviews: Floats
+    whitening: Floats
+    typical: Floats  # each sign's median on held-out photos
+    spread: Floats  # from there to its 90th percentile
+
+    def signs(self, overviews: Floats, raw_scores: Floats) -> Floats:
+        """Logarithms of the squared Mahalanobis distance from the best class, and of the scores' muddle."""
+        best = raw_scores.argmax(axis=1)
+        distance = (((overviews - self.class_overviews[best]) @ self.whitening) ** 2).sum(axis=1)
+        muddle = ((raw_scores - np.eye(raw_scores.shape[1])[best]) ** 2).sum(axis=1)
+        return np.asarray(np.log(np.column_stack([distance, muddle]) + 0.01))
+
+    def combine(self, signs: Floats) -> Floats:
+        return np.asarray(((signs - self.typical) / self.spread).mean(axis=1))
+
+    def strangeness(self, overviews: Floats, raw_scores: Floats) -> Floats:
+        """About 0 for a typical photo and 1 for one in ten."""
+        return self.combine(self.signs(overviews, raw_scores))

@@ -1,0 +1,18 @@
+"""The models that come with Leafwatch."""
+
+from pathlib import Path
+
+from leafwatch.errors import ModelError
+
+STARTERS_FOLDER = Path(__file__).parent.parent / "starters"
+
+
+def find_model(name: str, base: Path = Path()) -> Path:
+    """A path, relative to `base`, or else a starter model's name."""
+    path = base / Path(name).expanduser()
+    starters = {file.stem: file for file in sorted(STARTERS_FOLDER.glob("*.leafmodel"))}
+    if path.is_file():
+        return path
+    if name.lower() in starters:
+        return starters[name.lower()]
+    raise ModelError(f"There is no model file {path}, and the starter models are: {', '.join(starters)}.")
