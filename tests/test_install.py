@@ -61,6 +61,8 @@ def test_an_installed_copy_trains_and_diagnoses(package, drawn_data, tmp_path):
     photo = drawn_data / "Simulated___rust" / "000.jpg"
     output = run(venv / "bin/leafwatch", "diagnose", "--model", "own.leafmodel", "--json", photo, cwd=tmp_path)
     assert json.loads(output)["label"] == "Simulated___rust"
+    output = run(venv / "bin/leafwatch", "diagnose", "--model", "wheat", "--json", photo, cwd=tmp_path)
+    assert json.loads(output)["model"]["name"] == "wheat"
 
 
 @pytest.mark.parametrize("own_photos", [False, True])
