@@ -6,14 +6,17 @@ export ORT_DISABLE_TELEMETRY := 1
 DATA ?= ../shared/data
 export DATA
 
-.PHONY: help install demo test lint accuracy starters
+.PHONY: help install demo test test-oldest lint accuracy starters bench faithfulness
 
 help:
 	@echo "make demo [PHOTOS=dir] [DURATION=s]  train a small model and watch diagnoses arrive"
 	@echo "make install                         put the leafwatch command in $(BIN)"
 	@echo "make test                            run the tests"
+	@echo "make test-oldest                     the starters under a device's oldest libraries"
 	@echo "make lint                            ruff, mypy and the import rules"
 	@echo "make accuracy [DATA=dir] [REUSE=1]   train and score every model on real photos"
+	@echo "make faithfulness [DATA=dir]         test the explanations on real photos"
+	@echo "make bench [FRAMES=n]                speed ratios and memory on this machine"
 	@echo "make starters [DATA=dir]             rebuild the starter models"
 
 $(BIN)/pip:
@@ -37,6 +40,12 @@ demo: $(VENV)/with-trainer
 test: $(VENV)/with-dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4
 
+# The device's dependencies alone, at their oldest. Loading a starter runs its probes.
+test-oldest: | $(BIN)/pip
+	$(PYTHON) -m venv --clear --without-pip build/oldest
+	$(BIN)/pip --python build/oldest/bin/python install --quiet --constraint tests/oldest-versions.txt .
+	build/oldest/bin/python tests/device_only.py
+
 lint: $(VENV)/with-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -48,3 +57,10 @@ accuracy: $(VENV)/with-backbone
 
 starters: $(VENV)/with-trainer
 	$(BIN)/python -m benchmarks.starters "$$DATA"
+
+faithfulness: $(VENV)/with-all
+	$(BIN)/python -m benchmarks.faithfulness "$$DATA"
+
+bench: $(VENV)/with-bench
+	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.memory $(if $(FRAMES),--frames "$$FRAMES")

@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import frames, masks
-from benchmarks.scoring import Report, diagnose_all, diagnoser_for, evaluate, halved, percent_with, relit, zoomed
+from benchmarks.report import Report
+from benchmarks.scoring import diagnose_all, diagnoser_for, evaluate, halved, percent_with, relit, zoomed
 from benchmarks.starters import outdoor_labels, prepare_wheat
 from leafwatch.arrays import Rgb
 from leafwatch.daemon.config import CameraSettings
@@ -211,8 +212,7 @@ def main() -> int:
     study = Study(arguments.data)
     for part in arguments.only:
         getattr(study, part)()
-    print(f"\n{study.report.missed} goals missed.")
-    return int(study.report.missed > 0)
+    return study.report.close()
 
 
 if __name__ == "__main__":

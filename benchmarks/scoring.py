@@ -1,6 +1,5 @@
-"""Diagnoses sets of photos, as they are or changed, and prints figures beside their goals."""
+"""Diagnoses sets of photos, as they are or changed."""
 
-import operator
 import zlib
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -59,19 +58,3 @@ def evaluate(diagnoses: Sequence[Diagnosis]) -> Evaluation:
 
 def percent_with(diagnoses: Sequence[Diagnosis], *statuses: str) -> float:
     return 100 * float(np.mean([diagnosis.status in statuses for diagnosis in diagnoses]))
-
-
-class Report:
-    def __init__(self) -> None:
-        self.missed = 0
-
-    def heading(self, text: str) -> None:
-        print(f"\n{text}", flush=True)
-
-    def row(self, what: str, value: float, at_least: float | None = None, at_most: float | None = None) -> None:
-        verdict = ""
-        for words, goal, holds in (("at least", at_least, operator.ge), ("at most", at_most, operator.le)):
-            if goal is not None:
-                verdict = f"{words} {goal:g}: {'met' if holds(value, goal) else 'MISSED'}"
-                self.missed += not holds(value, goal)
-        print(f"  {what:<68}{value:>9.{3 if 0 < value < 1 else 1}f}  {verdict}", flush=True)

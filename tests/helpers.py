@@ -104,11 +104,11 @@ class Subscriber:
         return distinct()
 
 
-def write_config(folder, model, photos, url, top="", camera="", mqtt=""):
+def write_config(folder, model, photos, url, top="", camera="", mqtt="", interval=0.02):
     path = folder / "leafwatch.toml"
     path.write_text(
         f"device_id = 'north-field'\nmodel = '{model}'\nstate_dir = 'state'\n{top}\n"
-        f"[camera]\nsource = 'folder:{photos}'\ninterval_seconds = 0.02\n{camera}\n"
+        f"[camera]\nsource = 'folder:{photos}'\ninterval_seconds = {interval}\n{camera}\n"
         f"[mqtt]\nurl = '{url}'\n{mqtt}\n"
     )
     return path

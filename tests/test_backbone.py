@@ -6,6 +6,8 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from helpers import assert_one_sentence
+from leafwatch.explanation.lime import explain
+from leafwatch.explanation.superpixels import find_superpixels
 from leafwatch.model.backbone import Backbone
 from leafwatch.model.model import load_model
 from leafwatch.vision.pooled import Learnt, backbone
@@ -37,6 +39,9 @@ def test_a_model_carries_its_backbone(drawn_data, tmp_path, leafwatch, model, ru
     assert leafwatch("train", drawn_data, "--out", out, "--backbone", tmp_path / "net.onnx")[0] == 0
     (tmp_path / "net.onnx").unlink()
     assert len(load_model(out).features(survey(rusty_leaf))) == len(model.features(survey(rusty_leaf))) + 3
+    loaded, scene = load_model(out), survey(rusty_leaf)
+    explanation = explain(loaded, find_superpixels(scene), label=2)
+    assert explanation.probability == pytest.approx(loaded.assess(scene).probabilities[2], abs=1e-4)
     assert json.loads(leafwatch("evaluate", "--model", out, "--json", drawn_data)[1])["accuracy"] == 1
 
 

@@ -12,7 +12,7 @@ from helpers import daemon, write_config
 from leafwatch.diagnosis.closeup import Finding
 from leafwatch.diagnosis.consensus import combine, sick_tiles_needed
 from leafwatch.diagnosis.result import Box
-from leafwatch.diagnosis.tiling import Tiling
+from leafwatch.diagnosis.tiling import Tiling, corner_boxes
 from leafwatch.model.manifest import Refusal
 from leafwatch.simulation import draw_leaf
 
@@ -59,6 +59,15 @@ def test_what_a_frame_is_called(tiles, status, model):
     finding = combine([Box(x, 0, 1, 1) for x in range(len(tiles))], [TILES[kind] for kind in tiles], manifest)
     assert finding.status == status
     assert (finding.reason is None) == (status in ("healthy", "diseased"))
+
+
+def test_a_second_look_confirms_a_patch_that_the_grid_cut_up(model):
+    boxes, tiles = Tiling(100).boxes(500, 600), [TILES[kind] for kind in "r" + "h" * 29]
+    assert corner_boxes(boxes[:1], boxes) == [Box(50, 50, 100, 100)]
+    assert len(corner_boxes(boxes[7:9], boxes)) == 6
+    manifest = replace(model.manifest, refusal=Refusal(0.7, 1, false_alarm_rate=0.003))
+    verdicts = [combine(boxes, tiles, manifest, [TILES[kind] for kind in looks]).status for looks in ("rrh", "rbh")]
+    assert verdicts == ["diseased", "unsure"]
 
 
 @given(st.integers(2, 10_000), st.floats(0.003, 0.09))

@@ -26,7 +26,7 @@ def test_messages_leave_in_order_without_a_gap(tmp_path_factory, steps):
         elif step == "restart":
             outbox.close()
             outbox = Outbox(path)
-        elif message := outbox.oldest():
+        elif message := outbox.next_to_send():
             sent.append(message.payload.split())
             outbox.remove(message)
     outbox.close()

@@ -38,6 +38,7 @@ state_dir = "state"
 [camera]
 source = "folder:camera"
 interval_seconds = 1
+tile_pixels = 100000  # these photos are close-ups, whatever their size
 
 [mqtt]
 url = "mqtt://127.0.0.1:{port}"

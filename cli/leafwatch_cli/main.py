@@ -49,6 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     diagnose = commands.add_parser("diagnose", help="diagnose photos")
     diagnose.add_argument("photos", nargs="+", type=Path, metavar="PHOTO_OR_FOLDER")
     diagnose.add_argument("--crop", help="only this crop's classes compete")
+    diagnose.add_argument("--explain", type=Path, metavar="DIR", help="write a LIME thumbnail and its weights there")
     diagnose.add_argument("--tile", type=int, metavar="PIXELS", help="treat each photo as a canopy, in tiles")
 
     for command in (evaluate, diagnose):
@@ -65,6 +66,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # JSON is UTF-8 in any locale
     logging.basicConfig(format="%(message)s")
+    if arguments.command in ("run", "diagnose"):
+        # The matrices are small: more threads would only cost memory. NumPy and OpenCV read these at import.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     try:
         exit_code: int = importlib.import_module(f"leafwatch_cli.{arguments.command}").run(arguments)
         return exit_code

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from leafwatch.daemon.thumbnails import When
 from leafwatch.diagnosis.tiling import WHOLE_FRAME
 from leafwatch.errors import ConfigError
 from leafwatch.mqtt.settings import MqttSettings
@@ -30,6 +31,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     camera: CameraSettings
     mqtt: MqttSettings
     crop: str | None = None
+    thumbnails: When = "diseased"
     state_dir: str = "/var/lib/leafwatch"
 
     def __post_init__(self) -> None:

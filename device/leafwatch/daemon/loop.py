@@ -10,6 +10,7 @@ import msgspec
 from leafwatch.cameras.camera import Camera
 from leafwatch.daemon.clock import clock_is_synced, utc_timestamp
 from leafwatch.daemon.config import Config
+from leafwatch.daemon.thumbnails import ThumbnailMaker, ThumbnailSchedule
 from leafwatch.diagnosis.diagnoser import Diagnoser
 from leafwatch.errors import LeafwatchError
 from leafwatch.mqtt.outbox import Outbox
@@ -18,11 +19,15 @@ log = logging.getLogger(__name__)
 
 
 class Loop:
-    def __init__(self, config: Config, camera: Camera, diagnoser: Diagnoser, outbox: Outbox) -> None:
+    def __init__(
+        self, config: Config, camera: Camera, diagnoser: Diagnoser, outbox: Outbox, thumbnails: ThumbnailMaker
+    ) -> None:
         self._config = config
         self._camera = camera
         self._diagnoser = diagnoser
         self._outbox = outbox
+        self._thumbnails = thumbnails
+        self._thumbnail_schedule = ThumbnailSchedule(config.thumbnails)
 
     def run(self, stopping: threading.Event) -> None:
         interval = self._config.camera.interval_seconds
@@ -41,8 +46,9 @@ class Loop:
 
     def report_frame(self) -> None:
         frame = self._camera.capture()
+        diagnosis_id = uuid.uuid4().hex
         envelope = {
-            "id": uuid.uuid4().hex,
+            "id": diagnosis_id,
             "device_id": self._config.device_id,
             "captured_at": utc_timestamp(),
             "clock_synced": clock_is_synced(),
@@ -52,4 +58,6 @@ class Loop:
         self._outbox.add_diagnosis(
             lambda stream, sequence: msgspec.json.encode(message | {"stream": stream, "sequence": sequence})
         )
+        if self._thumbnail_schedule.takes(diagnosis, time.monotonic()):
+            self._thumbnails.submit(frame.rgb, diagnosis, diagnosis_id)
         log.info("%s: %s (%s)", diagnosis.source, diagnosis.status, diagnosis.label or diagnosis.reason)

@@ -8,6 +8,7 @@ from leafwatch.cameras.camera import Camera
 from leafwatch.cameras.folder import FolderCamera
 from leafwatch.daemon.config import read_config
 from leafwatch.daemon.loop import Loop
+from leafwatch.daemon.thumbnails import ThumbnailMaker
 from leafwatch.diagnosis.diagnoser import Diagnoser
 from leafwatch.diagnosis.tiling import Tiling
 from leafwatch.errors import ConfigError
@@ -30,9 +31,11 @@ def run_daemon(config_path: Path, stopping: threading.Event) -> None:
     link = Link(config.mqtt, config.device_id, outbox)
     log.info("%s is watching %s and reporting to %s.", config.device_id, config.camera.source, config.mqtt.url)
     link.start()
+    thumbnails = ThumbnailMaker(diagnoser.model, outbox)
     try:
-        Loop(config, camera, diagnoser, outbox).run(stopping)
+        Loop(config, camera, diagnoser, outbox, thumbnails).run(stopping)
     finally:
+        thumbnails.stop()
         link.stop()
         outbox.close()
 

@@ -34,10 +34,14 @@ def sick_tiles_needed(tiles: int, false_alarm_rate: float) -> int:
     return max(2, by_chance, math.ceil(_MIN_SICK_SHARE * tiles))
 
 
-def combine(boxes: Sequence[Box], tiles: Sequence[Finding], manifest: Manifest) -> Finding:
+def combine(
+    boxes: Sequence[Box], tiles: Sequence[Finding], manifest: Manifest, second_looks: Sequence[Finding] = ()
+) -> Finding:
+    """`second_looks` are extra tiles that overlap the sick ones. They can support those, but are not counted."""
     leafy = [tile for tile in tiles if tile.leaf_share]
     if leafy and len(tiles) > 1:
-        status, reason, deciding = _decide(leafy, _fringe(boxes, tiles), manifest)
+        support = _fringe(boxes, tiles) + Counter(tile.best for tile in second_looks if tile.status == "diseased")
+        status, reason, deciding = _decide(leafy, support, manifest)
     else:
         status, reason, deciding = _commonest(tiles)
     leaf_area = sum(tile.leaf_share for tile in leafy)
@@ -63,7 +67,7 @@ def _touch(first: Box, second: Box) -> bool:
 
 
 def _decide(
-    tiles: Sequence[Finding], fringe: Counter[int], manifest: Manifest
+    tiles: Sequence[Finding], support: Counter[int], manifest: Manifest
 ) -> tuple[Status, str | None, Sequence[Finding]]:
     rate = manifest.refusal.false_alarm_rate
     sick = [tile for tile in tiles if tile.status == "diseased"]
@@ -73,8 +77,8 @@ def _decide(
     if sick:
         agreeing = _largest_class(sick)
         # In a frame that is unfamiliar all over, the leanings of unsure tiles mean nothing.
-        support = fringe[agreeing[0].best] / 2 if 2 * len(refused) < len(tiles) else 0
-        if len(agreeing) + support >= needed or (len(sick) >= needed and 2 * len(agreeing) > len(sick)):
+        half_votes = support[agreeing[0].best] / 2 if 2 * len(refused) < len(tiles) else 0
+        if len(agreeing) + half_votes >= needed or (len(sick) >= needed and 2 * len(agreeing) > len(sick)):
             return "diseased", None, agreeing
     if len(sick) >= needed:
         return "unsure", "several tiles look sick, but not with the same disease", sick

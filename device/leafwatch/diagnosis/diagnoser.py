@@ -9,7 +9,7 @@ from leafwatch.arrays import Rgb
 from leafwatch.diagnosis.closeup import Examiner, Finding
 from leafwatch.diagnosis.consensus import combine
 from leafwatch.diagnosis.result import Box, Candidate, Diagnosis, ModelId, SickTile, Tiles
-from leafwatch.diagnosis.tiling import Tiling
+from leafwatch.diagnosis.tiling import Tiling, corner_boxes
 from leafwatch.errors import PhotoError
 from leafwatch.model.model import Model
 from leafwatch.vision.photos import printable_path, read_photo
@@ -34,15 +34,23 @@ class Diagnoser:
         boxes = self._tiling.boxes(*rgb.shape[:2])
         findings = [self._examiner.examine(cut(rgb, box)) for box in boxes]
         tiles = self._summarise(boxes, findings) if boxes != [Box(0, 0, rgb.shape[1], rgb.shape[0])] else None
-        return self._report(combine(boxes, findings, self.model.manifest), source, tiles)
+        finding = combine(boxes, findings, self.model.manifest)
+        sick = [box for box, tile in zip(boxes, findings, strict=True) if tile.status == "diseased"]
+        if sick and finding.status != "diseased":
+            second_looks = [self._examiner.examine(cut(rgb, box)) for box in corner_boxes(sick, boxes)]
+            finding = combine(boxes, findings, self.model.manifest, second_looks)
+        return self._report(finding, source, tiles)
 
     def diagnose_file(self, path: Path) -> Diagnosis:
+        return self.read_and_diagnose(path)[1]
+
+    def read_and_diagnose(self, path: Path) -> tuple[Rgb | None, Diagnosis]:
         source = printable_path(path)
         try:
             rgb = read_photo(path)
         except PhotoError as error:
-            return Diagnosis(source=source, status="unreadable", reason=str(error), model=self._model_id)
-        return self.diagnose(rgb, source)
+            return None, Diagnosis(source=source, status="unreadable", reason=str(error), model=self._model_id)
+        return rgb, self.diagnose(rgb, source)
 
     def _candidate(self, finding: Finding, index: int) -> Candidate:
         return Candidate(self.model.classes[index].label, round(float(finding.probabilities[index]), 4))

@@ -17,7 +17,9 @@ _MIN_GREEN_SHARE = 0.04
 
 def is_grey(rgb: Rgb) -> bool:
     step = max(1, min(rgb.shape[:2]) // 64)
-    return bool(np.percentile(np.ptp(rgb[::step, ::step], axis=2), 99.5) <= _GREY_LEVELS)
+    red, green, blue = cv2.split(np.ascontiguousarray(rgb[::step, ::step]))
+    colourfulness = np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
+    return bool((colourfulness > _GREY_LEVELS).mean() <= 0.005)
 
 
 def sharpness(scene: Scene) -> float:

@@ -1,5 +1,6 @@
 """Cuts a frame into tiles."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
 
@@ -40,3 +41,13 @@ class Tiling:
         end = max(round(end_share * pixels), start + 1)
         count = max(1, round((end - start) / self.tile_pixels))
         return list(pairwise(np.linspace(start, end, count + 1).round().astype(int).tolist()))
+
+
+def corner_boxes(chosen: Sequence[Box], boxes: Sequence[Box]) -> list[Box]:
+    """Tiles centred on the chosen tiles' corners, where four tiles meet. They see whole what the grid cut up."""
+    inner_x, inner_y = (sorted(edges)[1:] for edges in ({box.x for box in boxes}, {box.y for box in boxes}))
+    width, height = boxes[0].width, boxes[0].height
+    corners = {corner for box in chosen for corner in product((box.x, box.x + box.width), (box.y, box.y + box.height))}
+    return [
+        Box(x - width // 2, y - height // 2, width, height) for x, y in sorted(corners) if x in inner_x and y in inner_y
+    ]

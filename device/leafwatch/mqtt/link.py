@@ -3,13 +3,14 @@
 import logging
 import threading
 import time
+from contextlib import closing
 
 from paho.mqtt.client import Client, error_string
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from leafwatch.errors import OutboxError
-from leafwatch.mqtt.outbox import Outbox
+from leafwatch.mqtt.outbox import Message, Outbox
 from leafwatch.mqtt.settings import MqttSettings
 from leafwatch.mqtt.topics import device_topic
 
@@ -17,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _PROTOCOLS = {"5": MQTTProtocolVersion.MQTTv5, "3.1.1": MQTTProtocolVersion.MQTTv311}
 _ANSWER_SECONDS = 30
+_THUMBNAIL_ATTEMPTS = 3
 _POLL_SECONDS = 0.2
 _RETRY_SECONDS = (1, 60)
 
@@ -39,6 +41,8 @@ class Connection:
         if settings.encrypted:
             self._client.tls_set()
         self._client.connect(settings.host, settings.port)
+
+    def wait_until_accepted(self) -> None:
         self._expect_success(None, "the connection")
 
     def publish(self, topic: str, payload: bytes, retain: bool = False) -> None:
@@ -51,8 +55,13 @@ class Connection:
         if code != MQTTErrorCode.MQTT_ERR_SUCCESS and not self._answers:
             raise ConnectionError(error_string(code))
 
-    def close(self) -> None:
+    def say_goodbye(self) -> None:
+        self.publish("availability", b"offline", retain=True)  # a clean disconnect sends no will
         self._client.disconnect()
+
+    def close(self) -> None:
+        if open_socket := self._client.socket():
+            open_socket.close()
 
     def _expect_success(self, mid: int | None, what: str) -> None:
         deadline = time.monotonic() + _ANSWER_SECONDS
@@ -62,7 +71,7 @@ class Connection:
             self.poll()
         reason = self._answers.pop(mid)
         if reason.is_failure:
-            raise ConnectionError(f"it refused {what}: {reason}")
+            raise ConnectionRefusedError(f"it refused {what}: {reason}")
 
 
 class Link:
@@ -76,6 +85,7 @@ class Link:
         self._stopping = threading.Event()
         self._problem: str | None = None
         self._retry_seconds = _RETRY_SECONDS[0]
+        self._failed_thumbnails = 0
         self._thread = threading.Thread(target=self._run, name="mqtt", daemon=True)
 
     def start(self) -> None:
@@ -88,7 +98,8 @@ class Link:
     def _run(self) -> None:
         while not self._stopping.is_set():
             try:
-                self._serve(Connection(self._settings, self._device_id))
+                with closing(Connection(self._settings, self._device_id)) as connection:
+                    self._serve(connection)
             except (OSError, UnicodeError, OutboxError) as error:
                 if str(error) != self._problem:
                     log.warning("Cannot deliver to %s (%s); messages wait in the outbox.", self._url, error)
@@ -97,15 +108,34 @@ class Link:
                 self._retry_seconds = min(2 * self._retry_seconds, _RETRY_SECONDS[1])
 
     def _serve(self, connection: Connection) -> None:
+        connection.wait_until_accepted()
         connection.publish("availability", b"online", retain=True)
         while not self._stopping.is_set():
-            if message := self._outbox.oldest():
-                connection.publish(message.topic, message.payload)
-                self._outbox.remove(message)
+            if message := self._outbox.next_to_send():
+                self._send(connection, message)
             else:
                 connection.poll()
             if self._problem:
                 log.info("Delivering to %s again.", self._url)
             self._problem, self._retry_seconds = None, _RETRY_SECONDS[0]
-        connection.publish("availability", b"offline", retain=True)  # a clean goodbye sends no will
-        connection.close()
+        connection.say_goodbye()
+
+    def _send(self, connection: Connection, message: Message) -> None:
+        is_thumbnail = message.topic == "thumbnail"
+        try:
+            connection.publish(message.topic, message.payload, retain=is_thumbnail)
+        except OSError as error:
+            if not is_thumbnail:
+                raise
+            # A broker may deny pictures, or hang up on their size. That must not keep diagnoses waiting.
+            self._failed_thumbnails += 1
+            if self._failed_thumbnails == 1:
+                log.warning("The broker did not take a thumbnail (%s).", error)
+            if self._failed_thumbnails >= _THUMBNAIL_ATTEMPTS:
+                self._outbox.remove(message)
+            if not isinstance(error, ConnectionRefusedError):
+                raise
+        else:
+            self._outbox.remove(message)
+            if is_thumbnail:
+                self._failed_thumbnails = 0

@@ -14,6 +14,7 @@ FORMAT_VERSION = 1
 _SCHEMA = (
     "CREATE TABLE stream (id TEXT NOT NULL, last_sequence INTEGER NOT NULL)",
     "CREATE TABLE messages (id INTEGER PRIMARY KEY AUTOINCREMENT, topic TEXT NOT NULL, payload BLOB NOT NULL)",
+    "CREATE INDEX messages_by_topic ON messages (topic)",
 )
 
 
@@ -54,10 +55,20 @@ class Outbox:
             payload = payload_for(*database.execute("SELECT id, last_sequence FROM stream").fetchone())
             database.execute("INSERT INTO messages (topic, payload) VALUES ('diagnosis', ?)", (payload,))
 
-    def oldest(self) -> Message | None:
+    def set_thumbnail(self, jpeg: bytes) -> None:
+        """An unsent one is replaced, since the retained topic would keep only the newest anyway."""
         with self._transaction() as database:
-            row = database.execute("SELECT id, topic, payload FROM messages ORDER BY id LIMIT 1").fetchone()
-        return Message(*row) if row else None
+            database.execute("DELETE FROM messages WHERE topic = 'thumbnail'")
+            database.execute("INSERT INTO messages (topic, payload) VALUES ('thumbnail', ?)", (jpeg,))
+
+    def next_to_send(self) -> Message | None:
+        """Diagnoses, oldest first, and only then the thumbnail."""
+        with self._transaction() as database:
+            for topic in ("diagnosis", "thumbnail"):
+                query = "SELECT id, topic, payload FROM messages WHERE topic = ? ORDER BY id LIMIT 1"
+                if row := database.execute(query, (topic,)).fetchone():
+                    return Message(*row)
+        return None
 
     def remove(self, message: Message) -> None:
         with self._transaction() as database:

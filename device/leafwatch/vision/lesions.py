@@ -36,7 +36,7 @@ def find_lesions(rgb: Rgb, leaf_mask: Mask) -> Lesions:
     if not counts.any():
         return Lesions(np.zeros_like(leaf_mask), np.zeros_like(leaf_mask), 0.0)
     green = min(_median(counts) - _LEVEL_OFFSET, _PALEST_GREEN)
-    cores = cv2.LUT(picture, _core_levels(counts, green).view(np.uint8)) & inner > 0
+    cores = np.logical_and(cv2.LUT(picture, _core_levels(counts, green).view(np.uint8)), inner)
 
     # A pale, dull fringe is a shadow on the background that the leaf mask let in.
     colourfulness = cv2.convertScaleAbs(np.sqrt(a * a + b * b))

@@ -3,7 +3,6 @@
 import io
 import os
 import warnings
-from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -42,17 +41,17 @@ def find_photos(folder: Path) -> list[Path]:
 
 def read_photo(path: Path) -> Rgb:
     """Decode a photo, or raise a PhotoError that gives the cause."""
-    reads_heic = _prepare_pillow()
     try:
         if path.stat().st_size == 0:
             raise PhotoError("the file is empty")
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
+        with warnings.catch_warnings(action="ignore"), _open(path) as image:
             megapixels = image.width * image.height / 1e6
             if megapixels > MAX_MEGAPIXELS:
                 raise PhotoError(f"the photo has {megapixels:.0f} megapixels; the limit is {MAX_MEGAPIXELS}")
-            return np.asarray(_to_srgb(ImageOps.exif_transpose(image)))
+            ImageOps.exif_transpose(image, in_place=True)
+            return np.asarray(_to_srgb(image))
     except UnidentifiedImageError as error:
-        if path.suffix.lower() in HEIC_SUFFIXES and not reads_heic:
+        if path.suffix.lower() in HEIC_SUFFIXES and find_spec("pillow_heif") is None:
             raise PhotoError("HEIC photos need the pillow-heif package, from the trainer extra") from error
         raise PhotoError("the file is not a photo, or its start is damaged") from error
     except MemoryError as error:
@@ -63,16 +62,18 @@ def read_photo(path: Path) -> Rgb:
         raise PhotoError(f"the photo is truncated or damaged ({str(error).strip()})") from error
 
 
-@cache
-def _prepare_pillow() -> bool:
+def _open(path: Path) -> Image.Image:
     # Pillow's own limit is below that of a 200-megapixel phone; read_photo checks ours instead.
     Image.MAX_IMAGE_PIXELS = None
-    if find_spec("pillow_heif") is None:
-        return False
-    import pillow_heif
+    try:
+        return Image.open(path)
+    except UnidentifiedImageError:
+        if find_spec("pillow_heif") is None:
+            raise
+    import pillow_heif  # only now, as it takes several megabytes of memory
 
     pillow_heif.register_heif_opener()
-    return True
+    return Image.open(path)
 
 
 def _to_srgb(image: Image.Image) -> Image.Image:

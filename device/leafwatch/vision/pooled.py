@@ -6,6 +6,7 @@ cells, without another look at the pixels.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import cv2
 import numpy as np
@@ -13,6 +14,8 @@ import numpy as np
 from leafwatch.arrays import Floats, Ints, Rgb
 from leafwatch.vision.resize import shrink_by
 from leafwatch.vision.scene import CELL_PIXELS, Scene
+
+_CELLS_AT_ONCE = 128
 
 
 @dataclass(frozen=True)
@@ -31,16 +34,43 @@ class Learnt:
     backbone: Callable[[Rgb], Floats] | None = None  # returns channels x rows x columns
 
 
+class CellValues(Protocol):
+    def sums(self, weights: Floats) -> Floats:
+        """The weighted sum of the leaf cells' values, for each row of cell weights."""
+
+
 @dataclass(frozen=True)
-class CellValues:
-    values: Floats  # a row for each leaf cell or, with row_of_cell, for each place on a coarser map
-    row_of_cell: Ints | None = None
+class _Table:
+    values: Floats  # a row for each leaf cell
 
     def sums(self, weights: Floats) -> Floats:
-        """The weighted sum of the cells' values, for each row of cell weights."""
-        if self.row_of_cell is not None:
-            weights = np.array([np.bincount(self.row_of_cell, row, len(self.values)) for row in weights])
-        return np.asarray(weights.astype(np.float32, copy=False) @ self.values)
+        return np.asarray(weights @ self.values)
+
+
+@dataclass(frozen=True)
+class _CoarseMap:
+    values: Floats  # a row for each place on the map
+    place_of_cell: Ints
+
+    def sums(self, weights: Floats) -> Floats:
+        by_place = [np.bincount(self.place_of_cell, row, len(self.values)) for row in weights]
+        return np.asarray(np.array(by_place, dtype=np.float32) @ self.values)
+
+
+@dataclass(frozen=True)
+class _Responses:
+    descriptions: Floats  # a row for each leaf cell
+    dictionary: Dictionary
+
+    def sums(self, weights: Floats) -> Floats:
+        total = np.zeros((len(weights), len(self.dictionary.thresholds)), dtype=np.float32)
+        # All responses at once would be 8 MB; a piece at a time stays in the processor's cache.
+        for start in range(0, len(self.descriptions), _CELLS_AT_ONCE):
+            cells = slice(start, start + _CELLS_AT_ONCE)
+            responses = self.descriptions[cells] @ self.dictionary.atoms
+            responses -= self.dictionary.thresholds
+            total += weights[:, cells] @ cv2.threshold(responses, 0, 0, cv2.THRESH_TOZERO, dst=responses)[1]
+        return total
 
 
 def region_sums(blocks: Sequence[CellValues], weights: Floats) -> Floats:
@@ -56,20 +86,18 @@ def texture_dictionary(scene: Scene, learnt: Learnt) -> CellValues:
     """How strongly each cell resembles each atom."""
     if learnt.dictionary is None:
         raise ValueError("the recipe needs a dictionary")
-    responses = scene.texture.take(scene.cells, axis=1).T @ learnt.dictionary.atoms
-    responses -= learnt.dictionary.thresholds
-    return CellValues(cv2.threshold(responses, 0, 0, cv2.THRESH_TOZERO, dst=responses)[1])
+    return _Responses(scene.texture.T[scene.cells], learnt.dictionary)
 
 
 def leaf_colour(scene: Scene, _: Learnt) -> CellValues:
     """Histograms of hue, saturation and value."""
-    return CellValues(scene.colours[scene.cells])
+    return _Table(scene.colours[scene.cells])
 
 
 def lesion_colour(scene: Scene, _: Learnt) -> CellValues:
     """The same, of the lesions alone."""
     lesion_cover = shrink_by(scene.lesions.cores.astype(np.float32), CELL_PIXELS).ravel()[scene.cells]
-    return CellValues(scene.colours[scene.cells] * lesion_cover[:, None])
+    return _Table(scene.colours[scene.cells] * lesion_cover[:, None])
 
 
 def backbone(scene: Scene, learnt: Learnt) -> CellValues:
@@ -81,4 +109,4 @@ def backbone(scene: Scene, learnt: Learnt) -> CellValues:
     grid_rows, grid_columns = scene.cover.shape
     rows, columns = np.divmod(scene.cells, grid_columns)
     places = rows * map_rows // grid_rows * map_columns + columns * map_columns // grid_columns
-    return CellValues(maps.reshape(channels, -1).T, places)
+    return _CoarseMap(maps.reshape(channels, -1).T, places)

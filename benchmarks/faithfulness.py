@@ -1,0 +1,93 @@
+"""Whether explanations are true to the model, and whether they point at disease."""
+
+import argparse
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.accuracy import MODELS, trained
+from benchmarks.masks import LESION, coffee_leaves, coffee_mask
+from benchmarks.report import Report
+from benchmarks.scoring import diagnoser_for
+from leafwatch.explanation.lime import explain_pooled, explain_with_package
+from leafwatch.explanation.superpixels import find_superpixels
+from leafwatch.vision.photos import find_photos, read_photo
+from leafwatch.vision.scene import survey
+from leafwatch_trainer.dataset import Photo, read_dataset
+from leafwatch_trainer.parallel import map_with_progress
+from leafwatch_trainer.training import Options, prepare
+
+_LEAVES = 100
+_TOP = 5
+
+
+def _drops(model_path: Path, path: Path) -> list[float]:
+    """How far the label's probability falls when our top, lime's top, or random superpixels are painted out."""
+    model, scene = diagnoser_for(model_path).model, survey(read_photo(path))
+    before = model.assess(scene).probabilities
+    label, superpixels = int(before.argmax()), find_superpixels(scene)
+    rng = np.random.default_rng(0)
+    choices = [method(model, superpixels, label).top(_TOP) for method in (explain_pooled, explain_with_package)]
+    choices += [rng.permutation(superpixels.count)[:_TOP] for _ in range(10)]
+    after = [model.assess(survey(superpixels.painted_out(hidden))).probabilities[label] for hidden in choices]
+    return [before[label] - probability for probability in (after[0], after[1], np.mean(after[2:]))]
+
+
+def deletion(report: Report, data: Path, variant: str) -> None:
+    model = trained(data, "plantvillage", variant)
+    sick = [path for path in find_photos(data / "plantvillage/test") if "healthy" not in path.parent.name]
+    shuffled = (sick[index] for index in np.random.default_rng(0).permutation(len(sick)))
+    called_sick = (path for path in shuffled if diagnoser_for(model).diagnose_file(path).status == "diseased")
+    leaves = [next(called_sick) for _ in range(_LEAVES)]
+    ours, lime, random = np.mean(list(map_with_progress(partial(_drops, model), leaves, model.stem)), axis=0)
+    report.heading(f"{model.stem}: mean fall in probability on {_LEAVES} sick test leaves")
+    for name, drop in (("our top", ours), ("lime's top", lime), ("random", random)):
+        report.row(f"{name} {_TOP} painted out", drop)
+    report.row("ours as a share of lime's (%)", 100 * ours / lime, at_least=90)
+    report.row("ours over random", ours / random, at_least=3)
+
+
+def lesion_density(report: Report, data: Path) -> None:
+    model_path = MODELS / "sick-or-healthy.leafmodel"
+    if not model_path.exists():
+        photos = [
+            Photo(photo.path, "healthy" if "healthy" in photo.label else "sick", photo.group)
+            for photo in read_dataset([data / "plantvillage/train"])[::4]
+        ]
+        prepare(photos, Options()).write(model_path)
+    model = diagnoser_for(model_path).model
+    sick = [leaf_class.healthy for leaf_class in model.classes].index(False)
+    densities = []
+    for path in coffee_leaves(data):
+        scene = survey(read_photo(path))
+        truth = coffee_mask(path, scene.leaf_mask.shape)
+        if (truth == LESION).any():
+            superpixels = find_superpixels(scene)
+            top = np.isin(superpixels.of_pixel, explain_pooled(model, superpixels, sick).top(_TOP))
+            densities.append([(truth[region] == LESION).mean() for region in (top, truth > 0)])
+    in_top, in_leaf = np.mean(densities, axis=0)
+    report.heading(f"A sick/healthy model of PlantVillage photos, on {len(densities)} coffee leaves with lesions")
+    report.row(f"lesion share of the top {_TOP} superpixels (%)", 100 * in_top)
+    report.row("lesion share of the whole leaf (%)", 100 * in_leaf)
+    report.row("times as dense", in_top / in_leaf, at_least=2)
+
+
+def main() -> int:
+    parts = ["coffee", "field", "mobilenet"]
+    parser = argparse.ArgumentParser(description=__doc__, epilog=f"Models already in {MODELS} are reused.")
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    arguments = parser.parse_args()
+    report = Report()
+    for part in arguments.only:
+        if part == "coffee":
+            lesion_density(report, arguments.data)
+        else:
+            deletion(report, arguments.data, part)
+    return report.close()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Shows what in a picture spoke for its label: LIME, and the thumbnail."""

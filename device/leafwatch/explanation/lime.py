@@ -1,0 +1,127 @@
+"""LIME: hide random superpixels, and fit a line to how the label's probability responds."""
+
+import zlib
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+
+import cv2
+import numpy as np
+
+from leafwatch.arrays import Floats, Ints, Rgb
+from leafwatch.errors import ConfigError
+from leafwatch.explanation.superpixels import Superpixels
+from leafwatch.model.model import Model
+from leafwatch.vision.lesions import find_lesions
+from leafwatch.vision.pooled import features_from_means, region_sums
+from leafwatch.vision.resize import shrink_by
+from leafwatch.vision.scene import CELL_PIXELS, survey
+
+SAMPLES = 1000
+_KERNEL_WIDTH = 0.25
+_RIDGE = 1.0
+_BATCH = 125  # keeps the ELM's hidden layer for one batch at a few megabytes
+
+
+@dataclass(frozen=True)
+class Explanation:
+    superpixels: Superpixels
+    weights: Floats  # what each superpixel adds to the label's probability
+    intercept: float
+    r_squared: float
+    probability: float  # with nothing hidden
+
+    def top(self, count: int) -> Ints:
+        return np.argsort(-self.weights, kind="stable")[:count]
+
+
+def require_lime_package(model: Model) -> None:
+    if not model.manifest.recipe.pools and find_spec("lime") is None:
+        raise ConfigError(
+            f"Explaining the recipe {model.manifest.recipe.name} needs the lime extra; "
+            "in a checkout, run: pip install '.[lime]'"
+        )
+
+
+def explain(model: Model, superpixels: Superpixels, label: int) -> Explanation:
+    method = explain_pooled if model.manifest.recipe.pools else explain_with_package
+    return method(model, superpixels, label)
+
+
+def _seed(rgb: Rgb) -> int:
+    """One picture always gets one explanation."""
+    return zlib.crc32(rgb.tobytes())
+
+
+def explain_pooled(model: Model, superpixels: Superpixels, label: int) -> Explanation:
+    """Features are sums over superpixels, so the samples need no feature extraction of their own."""
+    scene = superpixels.scene
+    shown, hidden = _contributions(model, superpixels)
+    samples = np.random.default_rng(_seed(scene.rgb)).integers(2, size=(SAMPLES, superpixels.count))
+    samples[0] = 1
+    responses = np.concatenate(
+        [
+            model.probabilities(features_from_means(batch @ shown + (1 - batch) @ hidden))[:, label]
+            for batch in np.split(samples.astype(np.float32), SAMPLES // _BATCH)
+        ]
+    )
+    return Explanation(superpixels, *fit_surrogate(samples, responses), float(responses[0]))
+
+
+def _contributions(model: Model, superpixels: Superpixels) -> tuple[Floats, Floats]:
+    """What each superpixel adds to the leaf's means, when shown and when hidden.
+
+    Hidden is halfway between painted out and like the leaf's unmarked tissue. Paint alone erases all texture, so
+    plain leaf would count as much as a lesion; unmarked tissue alone would miss diseases that leave no lesion.
+    """
+    scene, weights = superpixels.scene, superpixels.cell_weights() / superpixels.scene.cell_weights.sum()
+    lesion_cover = cv2.dilate(shrink_by(scene.lesions.mask.astype(np.float32), CELL_PIXELS), np.ones((3, 3)))
+    unmarked = scene.cell_weights * (1.001 - lesion_cover.ravel()[scene.cells])
+    sums = region_sums(model.extractor.cell_values(scene), np.vstack([weights, unmarked / unmarked.sum()]))
+    shown, healed = sums[:-1], weights.sum(axis=1, keepdims=True) * sums[-1]
+
+    painted = superpixels.painted_out(np.arange(superpixels.count))
+    blank = replace(scene, original=painted, rgb=painted, lesions=find_lesions(painted, scene.leaf_mask))
+    return shown, (healed + region_sums(model.extractor.cell_values(blank), weights)) / 2
+
+
+def fit_surrogate(samples: Ints, responses: Floats) -> tuple[Floats, float, float]:
+    """A weighted ridge fit under LIME's kernel: its weights, intercept and R²."""
+    cosine_distance = 1 - np.sqrt(samples.mean(axis=1))  # from the sample with nothing hidden
+    closeness = np.sqrt(np.exp(-((cosine_distance / _KERNEL_WIDTH) ** 2)))
+    sample_mean, response_mean = (closeness @ values / closeness.sum() for values in (samples, responses))
+    x, y = samples - sample_mean, responses - response_mean
+    weights = np.linalg.solve((x.T * closeness) @ x + _RIDGE * np.eye(x.shape[1]), (x.T * closeness) @ y)
+    variance = closeness @ y**2
+    r_squared = 1 - closeness @ (y - x @ weights) ** 2 / variance if variance > 1e-18 else 0.0
+    return weights, float(response_mean - sample_mean @ weights), float(r_squared)
+
+
+def explain_with_package(model: Model, superpixels: Superpixels, label: int) -> Explanation:
+    """For features that do not pool: the `lime` package extracts them anew for every sample."""
+    require_lime_package(model)
+    from lime import lime_image
+
+    lime_image.tqdm = iter  # it has no setting to turn off its progress bar
+    scene = superpixels.scene
+
+    def probabilities(pictures: Rgb) -> Floats:
+        # The untouched sample is the photo itself, so that it scores what the diagnosis did.
+        scenes = (scene if np.array_equal(picture, scene.rgb) else survey(picture) for picture in pictures)
+        return model.probabilities(np.array([model.features(version) for version in scenes]))
+
+    # lime wants consecutive numbers. The background, if any, is the last, and painting never changes it.
+    present, segments = np.unique(superpixels.of_pixel, return_inverse=True)
+    result = lime_image.LimeImageExplainer(feature_selection="none", random_state=_seed(scene.rgb)).explain_instance(
+        scene.rgb,
+        probabilities,
+        labels=(label,),
+        top_labels=None,
+        hide_color=superpixels.painted_out(np.arange(superpixels.count)),
+        num_samples=SAMPLES,
+        segmentation_fn=lambda _: segments.reshape(scene.leaf_mask.shape),
+    )
+    weights = np.zeros(superpixels.count + 1)
+    for segment, weight in result.local_exp[label]:
+        weights[present[segment]] = weight
+    probability = float(probabilities(scene.rgb[None])[0, label])
+    return Explanation(superpixels, weights[:-1], float(result.intercept[label]), float(result.score), probability)
