@@ -1,5 +1,6 @@
 """Work on many photos, on all cores, with a progress bar."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
@@ -17,6 +18,8 @@ _FEW_ITEMS = 100
 
 def map_with_progress(work: Callable[[Item], Result], items: Sequence[Item], description: str) -> Iterator[Result]:
     """Results in the items' order."""
+    # joblib replaces a worker that has grown, as one does by loading a backbone, and loses no work by it.
+    warnings.filterwarnings("ignore", message="A worker stopped while some jobs")
     workers = 1 if len(items) < _FEW_ITEMS else cpu_count()
     size = max(1, min(_MAX_CHUNK, len(items) // (4 * workers)))
     jobs = (delayed(_run_chunk)(work, items[start : start + size]) for start in range(0, len(items), size))
