@@ -53,7 +53,8 @@ class DinoMap(torch.nn.Module):  # type: ignore[misc]
         last, earlier = result.last_hidden_state[:, 1:], self.network.layernorm(result.hidden_states[-2])[:, 1:]
         tokens = torch.cat([last, last * attention, earlier * attention], dim=2)
         side = self.size // self.network.config.patch_size
-        return tokens.transpose(1, 2).reshape(1, -1, side, side)
+        # Pooling takes a square root, which is steep near zero, where tokens have nothing special. Far off it is flat.
+        return tokens.transpose(1, 2).reshape(1, -1, side, side) + 30
 
 
 def convert(name: str, repository: str, path: Path) -> None:

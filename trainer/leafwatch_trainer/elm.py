@@ -16,9 +16,10 @@ _WEIGHT_GAIN = 0.15
 
 _NEURONS_PER_CLASS = 200
 _NEURON_RANGE = (2000, 6000)
-_DIMENSIONS = 320
-# A backbone's many features whiten poorly from a few thousand photos, so they are whitened less.
+# A network's many features whiten poorly from a few thousand photos, and are best left to outweigh the recipe's own.
 _MANY_FEATURES = 1000
+_OWN_FEATURES = 572
+_OWN_WEIGHT = 0.3
 _REACH = 0.3  # the mean squared length of a projected picture; less makes each neuron respond more widely
 RIDGES = (0.003, 0.03, 0.3)
 _PHOTO_WEIGHT = 3  # against 1 for an augmented copy
@@ -77,11 +78,13 @@ def fit_radial_elms(
 
 def _projection(features: Floats, labels: Ints, class_count: int) -> Floats:
     """Damps the directions in which one class varies (light, zoom), then keeps the main components."""
-    scale = feature_scale(features)
+    scale, floor, dimensions = feature_scale(features), 0.5, 320
+    if len(scale) > _MANY_FEATURES:
+        scale[:_OWN_FEATURES] /= _OWN_WEIGHT
+        floor, dimensions = 8, 512
     scaled = (features - features.mean(axis=0)) / scale
     variances, axes = np.linalg.eigh(within_class_covariance(scaled, labels, class_count))
-    floor = 8 if len(scale) > _MANY_FEATURES else 0.5
     whitening = axes / np.sqrt(variances + floor * variances.mean() + 1e-9)
     variances, axes = np.linalg.eigh(whitening.T @ (scaled.T @ scaled / len(scaled)) @ whitening)
-    length = np.sqrt(_REACH / (variances[-_DIMENSIONS:].sum() + 1e-9))
-    return np.asarray(whitening @ axes[:, -_DIMENSIONS:] * length / scale[:, None])
+    length = np.sqrt(_REACH / (variances[-dimensions:].sum() + 1e-9))
+    return np.asarray(whitening @ axes[:, -dimensions:] * length / scale[:, None])

@@ -19,6 +19,7 @@ from leafwatch.vision.scene import CELL_PIXELS, survey
 SAMPLES = 1000
 _KERNEL_WIDTH = 0.25
 _RIDGE = 1.0
+_HEALED_SHARE = 0.3
 _BATCH = 125  # keeps the ELM's hidden layer for one batch at a few megabytes
 
 
@@ -54,9 +55,9 @@ def _seed(rgb: Rgb) -> int:
 
 def explain_pooled(model: Model, superpixels: Superpixels, label: int) -> Explanation:
     """Features are sums over superpixels, so the samples need no feature extraction of their own."""
-    scene = superpixels.scene
-    shown, hidden = _contributions(model, superpixels)
-    samples = np.random.default_rng(_seed(scene.rgb)).integers(2, size=(SAMPLES, superpixels.count))
+    rng = np.random.default_rng(_seed(superpixels.scene.rgb))
+    shown, hidden = _contributions(model, superpixels, rng)
+    samples = rng.integers(2, size=(SAMPLES, superpixels.count))
     samples[0] = 1
     responses = np.concatenate(
         [
@@ -67,10 +68,10 @@ def explain_pooled(model: Model, superpixels: Superpixels, label: int) -> Explan
     return Explanation(superpixels, *fit_surrogate(samples, responses), float(responses[0]))
 
 
-def _contributions(model: Model, superpixels: Superpixels) -> tuple[Floats, Floats]:
+def _contributions(model: Model, superpixels: Superpixels, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """What each superpixel adds to the leaf's means, when shown and when hidden.
 
-    Hidden is halfway between painted out and like the leaf's unmarked tissue. Paint alone erases all texture, so
+    Hidden is mostly painted out, and partly like the leaf's unmarked tissue. Paint alone erases all texture, so
     plain leaf would count as much as a lesion; unmarked tissue alone would miss diseases that leave no lesion.
     """
     scene, weights = superpixels.scene, superpixels.cell_weights() / superpixels.scene.cell_weights.sum()
@@ -79,9 +80,13 @@ def _contributions(model: Model, superpixels: Superpixels) -> tuple[Floats, Floa
     sums = region_sums(model.extractor.cell_values(scene), np.vstack([weights, unmarked / unmarked.sum()]))
     shown, healed = sums[:-1], weights.sum(axis=1, keepdims=True) * sums[-1]
 
-    painted = superpixels.painted_out(np.arange(superpixels.count))
-    blank = replace(scene, original=painted, rgb=painted, lesions=find_lesions(painted, scene.leaf_mask))
-    return shown, (healed + region_sums(model.extractor.cell_values(blank), weights)) / 2
+    # Painting each half in turn leaves edges between paint and leaf, as a real sample has.
+    painted_sums = np.zeros_like(shown)
+    for half in np.array_split(rng.permutation(superpixels.count), 2):
+        painted = superpixels.painted_out(half)
+        version = replace(scene, original=painted, rgb=painted, lesions=find_lesions(painted, scene.leaf_mask))
+        painted_sums[half] = region_sums(model.extractor.cell_values(version), weights)[half]
+    return shown, _HEALED_SHARE * healed + (1 - _HEALED_SHARE) * painted_sums
 
 
 def fit_surrogate(samples: Ints, responses: Floats) -> tuple[Floats, float, float]:
