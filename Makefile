@@ -6,7 +6,7 @@ export ORT_DISABLE_TELEMETRY := 1
 DATA ?= ../shared/data
 export DATA
 
-.PHONY: help install demo test test-oldest lint accuracy starters bench faithfulness
+.PHONY: help install demo test test-oldest lint accuracy starters bench faithfulness soak traffic test-home-assistant
 
 help:
 	@echo "make demo [PHOTOS=dir] [DURATION=s]  train a small model and watch diagnoses arrive"
@@ -17,6 +17,9 @@ help:
 	@echo "make accuracy [DATA=dir] [REUSE=1]   train and score every model on real photos"
 	@echo "make faithfulness [DATA=dir]         test the explanations on real photos"
 	@echo "make bench [FRAMES=n]                speed ratios and memory on this machine"
+	@echo "make soak                            10,000 frames, 100 kills, 20 broker outages"
+	@echo "make traffic [DATA=dir]              a day's bytes on the wire and on the card"
+	@echo "make test-home-assistant             discovery, against Home Assistant's own code"
 	@echo "make starters [DATA=dir]             rebuild the starter models"
 
 $(BIN)/pip:
@@ -38,7 +41,7 @@ demo: $(VENV)/with-trainer
 	@$(BIN)/leafwatch demo $(if $(PHOTOS),--photos "$$PHOTOS") $(if $(DURATION),--seconds "$$DURATION")
 
 test: $(VENV)/with-dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 # The device's dependencies alone, at their oldest. Loading a starter runs its probes.
 test-oldest: | $(BIN)/pip
@@ -64,3 +67,22 @@ faithfulness: $(VENV)/with-all
 bench: $(VENV)/with-bench
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.memory $(if $(FRAMES),--frames "$$FRAMES")
+
+soak: $(VENV)/with-dev
+	$(BIN)/python tests/soak.py
+
+traffic: $(VENV)/with-dev
+	mkdir -p build
+	unshare --map-root-user --net $(BIN)/python -m benchmarks.traffic "$$DATA"
+
+# Home Assistant needs a newer Python than Debian has.
+HOME_ASSISTANT ?= build/home-assistant
+$(HOME_ASSISTANT)/bin/pytest:
+	micromamba create --yes --quiet --prefix "$(abspath $(HOME_ASSISTANT))" --channel conda-forge python=3.14 pip
+	$(HOME_ASSISTANT)/bin/pip install --quiet pytest-homeassistant-custom-component
+
+test-home-assistant: $(VENV)/with-dev $(HOME_ASSISTANT)/bin/pytest
+	mkdir -p build
+	PYTHONPATH=tests $(BIN)/python tests/outside_ci/record_messages.py build/recordings.json
+	RECORDINGS=build/recordings.json $(HOME_ASSISTANT)/bin/pytest --noconftest -o asyncio_mode=auto \
+		tests/outside_ci/home_assistant.py

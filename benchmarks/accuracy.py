@@ -15,7 +15,7 @@ from benchmarks.report import Report
 from benchmarks.scoring import diagnose_all, diagnoser_for, evaluate, halved, percent_with, relit, zoomed
 from benchmarks.starters import outdoor_labels, prepare_wheat
 from leafwatch.arrays import Rgb
-from leafwatch.daemon.config import CameraSettings
+from leafwatch.cameras.settings import CameraSettings
 from leafwatch.diagnosis.result import Diagnosis
 from leafwatch.diagnosis.tiling import Tiling
 from leafwatch.model.starters import find_model

@@ -1,12 +1,12 @@
+import fcntl
 import os
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import settings
 
-from helpers import Broker
+from helpers import MOSQUITTO, Broker
 from leafwatch.model.model import load_model
 from leafwatch.simulation import draw_class_folders, draw_leaf
 from leafwatch_cli.main import main
@@ -38,34 +38,39 @@ def real_photos():
 
 @pytest.fixture
 def broker(tmp_path):
-    program = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin:/usr/local/sbin")
-    if program is None:
+    if MOSQUITTO is None:
         pytest.skip("needs Mosquitto: sudo apt install mosquitto")
-    broker = Broker(program, tmp_path / "broker")
+    broker = Broker(tmp_path / "broker")
     broker.start()
     yield broker
     broker.close()
 
 
 @pytest.fixture(scope="session")
-def drawn_data(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("drawn")
-    draw_class_folders(folder, photos_per_class=30, seed=1)
-    return folder
+def made_once(tmp_path_factory):
+    """Makes a file or folder once for all of xdist's workers."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def made(name, make):
+        with (base / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (base / name).exists():
+                make(base / name)
+        return base / name
+
+    return made
 
 
 @pytest.fixture(scope="session")
-def trained(drawn_data, tmp_path_factory):
+def drawn_data(made_once):
+    return made_once("drawn", lambda folder: draw_class_folders(folder, photos_per_class=30, seed=1))
+
+
+@pytest.fixture(scope="session")
+def trained(drawn_data, made_once):
     """The path of a model of drawn leaves, by recipe."""
-    folder = tmp_path_factory.mktemp("models")
-
-    def model_for(recipe):
-        path = folder / f"{recipe}.leafmodel"
-        if not path.exists():
-            train([drawn_data], path, Options(recipe))
-        return path
-
-    return model_for
+    return lambda recipe: made_once(f"{recipe}.leafmodel", lambda path: train([drawn_data], path, Options(recipe)))
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,8 @@
 
 import getpass
 import json
+import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -13,6 +15,9 @@ from contextlib import contextmanager
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
+from leafwatch.diagnosis.result import Candidate, Diagnosis, ModelId
+
+MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin:/usr/local/sbin")
 RECIPES = ["field", "ildd", "wheat-rf"]
 
 
@@ -30,8 +35,8 @@ def free_port():
 
 
 class Broker:
-    def __init__(self, program, folder):
-        self.program, self.folder, self.port = program, folder, free_port()
+    def __init__(self, folder):
+        self.program, self.folder, self.port = MOSQUITTO, folder, free_port()
         self.process = None
         self.subscribers = []
         folder.mkdir()
@@ -65,6 +70,10 @@ class Broker:
         self.process.terminate()
         self.process.wait()
 
+    def restart(self, *extra_settings):
+        self.stop()
+        self.start(*extra_settings)
+
     def subscribe(self, topic="leafwatch/#"):
         self.subscribers.append(Subscriber(self.port, topic))
         return self.subscribers[-1]
@@ -94,6 +103,16 @@ class Subscriber:
     def payloads(self, name):
         return [message.payload for message in list(self.messages) if message.topic.endswith(f"/{name}")]
 
+    def json(self, name):
+        return [json.loads(payload) for payload in self.payloads(name)]
+
+    def wait_for(self, name, condition=lambda _: True):
+        """The first JSON message on that topic to meet the condition."""
+        return wait_until(lambda: next(filter(condition, self.json(name)), None), f"a fitting message on {name}")
+
+    def send(self, topic, payload=b"", retain=False):
+        self.client.publish(topic, payload, qos=1, retain=retain).wait_for_publish(30)
+
     def diagnoses(self, at_least):
         """The first copy of each."""
 
@@ -104,25 +123,59 @@ class Subscriber:
         return distinct()
 
 
-def write_config(folder, model, photos, url, top="", camera="", mqtt="", interval=0.02):
-    path = folder / "leafwatch.toml"
+def write_config(folder, model, photos, url, top="", camera="", mqtt="", interval=0.02, source=None):
+    path, source = folder / "leafwatch.toml", source or f"folder:{photos}"
     path.write_text(
         f"device_id = 'north-field'\nmodel = '{model}'\nstate_dir = 'state'\n{top}\n"
-        f"[camera]\nsource = 'folder:{photos}'\ninterval_seconds = {interval}\n{camera}\n"
+        f"[camera]\nsource = '{source}'\ninterval_seconds = {interval}\n{camera}\n"
         f"[mqtt]\nurl = '{url}'\n{mqtt}\n"
     )
     return path
 
 
 @contextmanager
-def daemon(config):
-    """Its log is daemon.log, beside the config."""
-    command = [sys.executable, "-m", "leafwatch_cli", "run", "--config", config]
-    with (config.parent / "daemon.log").open("a") as log, subprocess.Popen(command, stderr=log) as process:
+def daemon(config, *options, env=None, program=("-m", "leafwatch_cli")):
+    """Its log is daemon.log, beside the config. That goes through a pipe, so a test can deny the daemon its disk."""
+    command = [sys.executable, *program, "run", "--config", config, *options]
+    with (
+        (config.parent / "daemon.log").open("a") as log,
+        subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=log) as copier,
+        subprocess.Popen(command, stderr=copier.stdin, env=os.environ | (env or {})) as process,
+    ):
         try:
             yield process
         finally:
             process.terminate()
+
+
+def wait_for_log(config, words, times=1):
+    log = config.parent / "daemon.log"
+    wait_until(lambda: log.read_text().count(words) >= times, f"{words!r} in {log}")
+    return log.read_text()
+
+
+def make_certificates(folder, name="localhost"):
+    """A CA, and its certificates for a broker and a client, as users make them with openssl."""
+    folder.mkdir(exist_ok=True)
+    request = ["openssl", "req", "-x509", "-nodes", "-newkey", "rsa:2048", "-days", "2"]
+    signed = ["-CA", "ca.crt", "-CAkey", "ca.key", "-addext", f"subjectAltName=DNS:{name}"]
+    for owner in ("ca", "broker", "client"):
+        files = ["-subj", f"/CN={owner}", "-keyout", f"{owner}.key", "-out", f"{owner}.crt"]
+        subprocess.run([*request, *files, *signed * (owner != "ca")], cwd=folder, check=True, capture_output=True)
+    return folder
+
+
+def tls_listener(port, certificates):
+    files = {"cafile": "ca.crt", "certfile": "broker.crt", "keyfile": "broker.key"}
+    return [f"listener {port} 127.0.0.1", *(f"{key} {certificates / name}" for key, name in files.items())]
+
+
+def diagnosis_of(status, label=None):
+    candidates = (Candidate(label or "Wheat___healthy", 0.9),)
+    reason = None if status in ("healthy", "diseased") else "the picture is blurred"
+    return Diagnosis(
+        source="test", status=status, label=label, reason=reason, candidates=candidates, model=ModelId("m", "0")
+    )
 
 
 def rewrite_model(source, target, change):

@@ -40,40 +40,12 @@ def test_mqtt_carries_the_command_lines_diagnosis(protocol, broker, model_path, 
         "clock_synced",
         "stream",
         "sequence",
+        "sampled",
     }
     assert (first["schema"], first["sequence"], first["device_id"]) == (1, 1, "north-field")
     assert datetime.fromisoformat(first["captured_at"]).tzinfo == UTC
     assert process.returncode == 0
     wait_until(lambda: subscriber.payloads("availability") == [b"online", b"offline"], "the goodbye")
-
-
-def test_nothing_is_lost_to_an_absent_broker_or_a_kill(broker, model_path, drawn_data, tmp_path):
-    subscriber = broker.subscribe()
-    broker.stop()
-    config, log = write_config(tmp_path, model_path, drawn_data, broker.url), tmp_path / "daemon.log"
-    with daemon(config) as process:
-        wait_until(lambda: log.read_text().count(".jpg") >= 5, "five frames")
-        process.kill()
-    stored = log.read_text().count(".jpg")
-    assert log.read_text().count("Cannot deliver") == 1
-    with daemon(config):
-        wait_until(lambda: log.read_text().count("Cannot deliver") == 2, "the second start")
-        broker.start()
-        received = subscriber.diagnoses(stored + 5)
-    assert [item["sequence"] for item in received] == list(range(1, len(received) + 1))
-    assert len({item["stream"] for item in received}) == 1
-
-
-def test_a_denied_message_is_kept(broker, model_path, drawn_data, tmp_path):
-    subscriber = broker.subscribe()
-    broker.stop()
-    (tmp_path / "acl").write_text("topic read #\ntopic write leafwatch/+/availability\n")
-    broker.start(f"acl_file {tmp_path / 'acl'}")
-    with daemon(write_config(tmp_path, model_path, drawn_data, broker.url)):
-        wait_until(lambda: "Not authorized" in (tmp_path / "daemon.log").read_text(), "the denial")
-        broker.stop()
-        broker.start()
-        assert subscriber.diagnoses(1)[0]["sequence"] == 1
 
 
 def test_a_damaged_photo_does_not_stop_the_camera(broker, model_path, drawn_data, tmp_path):

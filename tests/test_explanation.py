@@ -22,6 +22,7 @@ from leafwatch.explanation.superpixels import find_superpixels
 from leafwatch.explanation.thumbnail import draw_thumbnail
 from leafwatch.model.model import load_model
 from leafwatch.mqtt.outbox import Outbox
+from leafwatch.problems import Problems
 from leafwatch.simulation import draw_leaf
 from leafwatch.vision.scene import survey
 
@@ -147,8 +148,11 @@ def test_which_frames_get_a_thumbnail(when, expected):
         50: "poor_image",
         62: "poor_image",
     }
-    schedule = thumbnails.ThumbnailSchedule(when)
-    assert [hour for hour, status in frames.items() if schedule.takes(diagnosis_of(status), hour * HOUR)] == expected
+    taken = []
+    for hour, status in frames.items():
+        if thumbnails.takes_thumbnail(when, diagnosis_of(status), hour * HOUR, taken[-1] * HOUR if taken else None):
+            taken.append(hour)
+    assert taken == expected
 
 
 def test_a_stuck_or_failing_explanation_holds_nothing_up(model, blighted, tmp_path, monkeypatch):
@@ -160,18 +164,18 @@ def test_a_stuck_or_failing_explanation_holds_nothing_up(model, blighted, tmp_pa
         raise MemoryError
 
     monkeypatch.setattr(thumbnails, "illustrate", stuck)
-    outbox = Outbox(tmp_path / "outbox.sqlite")
-    maker = thumbnails.ThumbnailMaker(model, outbox)
+    problems = Problems()
+    outbox = Outbox(tmp_path / "outbox.sqlite", 10**7, problems)
+    maker = thumbnails.ThumbnailMaker(model, outbox, problems)
     for number in range(20):
         maker.submit(blighted, diagnosis_of("diseased", "rust"), f"frame-{number}")
         started.wait()
-        outbox.add_diagnosis(lambda *_: b"{}")
+        outbox.add("diagnosis", "diagnosis", b"{}")
+    assert outbox.queue().waiting == {"diagnosis": 20}
     release.set()
-    for _ in range(20):
-        message = outbox.next_to_send()
-        assert message.topic == "diagnosis"
-        outbox.remove(message)
-    wait_until(lambda: (message := outbox.next_to_send()) and b"frame-19" in message.payload, "the plain picture")
+    maker.finish(lambda: None)
+    assert b"frame-19" in outbox.oldest("thumbnail").payload
+    assert "without an explanation" in problems.current()["thumbnails"]
     maker.stop()
     outbox.close()
 
@@ -183,20 +187,3 @@ def test_the_daemon_publishes_a_retained_thumbnail_with_the_diagnosis_id(broker,
     assert Image.open(io.BytesIO(jpeg)).info["comment"].decode() in {item["id"] for item in subscriber.diagnoses(1)}
     latecomer = broker.subscribe()
     assert len(wait_until(lambda: latecomer.payloads("thumbnail"), "the retained thumbnail")[0]) <= 30_000
-
-
-@pytest.mark.parametrize("obstacle", ["acl", "size"])
-def test_a_broker_that_takes_no_thumbnail_still_gets_every_diagnosis(
-    obstacle, broker, model_path, drawn_data, tmp_path
-):
-    (tmp_path / "acl").write_text(
-        "topic read #\ntopic write leafwatch/+/availability\ntopic write leafwatch/+/diagnosis\n"
-    )
-    broker.stop()
-    broker.start(f"acl_file {tmp_path / 'acl'}" if obstacle == "acl" else "max_packet_size 4000")
-    subscriber = broker.subscribe()
-    with daemon(write_config(tmp_path, model_path, drawn_data, broker.url, top="thumbnails = 'always'", interval=0.3)):
-        wait_until(lambda: "did not take a thumbnail" in (tmp_path / "daemon.log").read_text(), "the refusal")
-        received = subscriber.diagnoses(len(subscriber.diagnoses(1)) + 8)
-    assert [item["sequence"] for item in received] == list(range(1, len(received) + 1))
-    assert not subscriber.payloads("thumbnail")

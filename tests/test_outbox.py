@@ -1,41 +1,185 @@
 import sqlite3
-from contextlib import closing
+import tracemalloc
+from contextlib import closing, contextmanager
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from helpers import diagnosis_of, wait_until
+from leafwatch.daemon.config import StorageSettings
+from leafwatch.diagnosis.result import SickTile, Tiles
 from leafwatch.errors import OutboxError
-from leafwatch.mqtt.outbox import Outbox
+from leafwatch.mqtt.allowance import PictureAllowance
+from leafwatch.mqtt.connection import Connection
+from leafwatch.mqtt.outbox import Outbox, damaged_outboxes
+from leafwatch.mqtt.sender import Sender
+from leafwatch.mqtt.settings import MqttSettings
+from leafwatch.mqtt.store import SEND_ORDER
+from leafwatch.problems import Problems
 
 
-def numbered(stream, sequence):
-    return f"{stream} {sequence}".encode()
+def open_outbox(folder, max_bytes=10**7):
+    return Outbox(folder / "outbox.sqlite", max_bytes, Problems())
 
 
-@given(st.lists(st.sampled_from(["add", "add", "fail", "send", "restart"]), max_size=30))
-def test_messages_leave_in_order_without_a_gap(tmp_path_factory, steps):
-    path = tmp_path_factory.mktemp("outbox") / "outbox.sqlite"
-    outbox, sent = Outbox(path), []
-    for step in steps + ["send"] * len(steps):
+def add_numbered(store, padding=b""):
+    store.add("diagnosis", "diagnosis", f"{store.stream} {store.next_sequence()} ".encode() + padding)
+
+
+def drain(outbox, kind="diagnosis"):
+    while message := outbox.oldest(kind):
+        outbox.remove(message)
+        yield message.payload
+
+
+def set_disk_failing(outbox, failing):
+    outbox._disk._database.execute(f"PRAGMA query_only = {failing}")
+
+
+@given(st.lists(st.sampled_from(["add", "add", "fail", "send", "restart", "break", "mend"]), max_size=40))
+def test_messages_leave_once_and_in_order_without_a_gap(tmp_path_factory, steps):
+    folder = tmp_path_factory.mktemp("outbox")
+    outbox, added, sent = open_outbox(folder), [], []
+    for step in steps:
         if step == "add":
-            outbox.add_diagnosis(numbered)
+            added.append(str(len(added)).encode())
+            outbox.write(lambda store: add_numbered(store, added[-1]))
         elif step == "fail":
             with pytest.raises(ZeroDivisionError):
-                outbox.add_diagnosis(lambda *_: 1 / 0)
+                outbox.write(lambda store: (add_numbered(store), 1 / 0))
+        elif step in ("break", "mend"):
+            set_disk_failing(outbox, step == "break")
         elif step == "restart":
+            set_disk_failing(outbox, False)
             outbox.close()
-            outbox = Outbox(path)
-        elif message := outbox.next_to_send():
-            sent.append(message.payload.split())
-            outbox.remove(message)
+            outbox = open_outbox(folder)
+        elif payload := next(drain(outbox), None):
+            sent.append(payload.split())
+    sent += [payload.split() for payload in drain(outbox)]
     outbox.close()
-    assert [int(sequence) for _, sequence in sent] == list(range(1, steps.count("add") + 1))
-    assert len({stream for stream, _ in sent}) <= 1
+    assert [content for _, _, content in sent] == added
+    for stream in {stream for stream, _, _ in sent}:
+        numbers = [int(number) for other, number, _ in sent if other == stream]
+        assert numbers == list(range(1, len(numbers) + 1))
 
 
-def test_a_newer_outbox_is_refused(tmp_path):
+@given(st.lists(st.tuples(st.sampled_from(SEND_ORDER), st.integers(1, 40_000)), max_size=40))
+def test_the_cap_holds_and_every_drop_is_counted(tmp_path_factory, messages):
+    with closing(open_outbox(tmp_path_factory.mktemp("outbox"), 100_000)) as outbox:
+        for number, (kind, size) in enumerate(messages):
+            outbox.add(kind, "thumbnail" if kind in ("thumbnail", "alert_picture") else str(number), bytes(size))
+            assert outbox.queue().bytes <= 100_000
+        queue = outbox.queue()
+    assert sum(queue.waiting.values()) + sum(queue.dropped.values()) == len(messages)
+
+
+def test_pictures_go_first_and_alerts_last(tmp_path):
+    outbox = open_outbox(tmp_path, 200_000)
+    outbox.add("alert", "alert", b"rust")
+    for kind in ("alert_picture", "thumbnail", "photo"):
+        outbox.add(kind, kind, bytes(20_000))
+    while "diagnosis" not in outbox.queue().dropped:
+        outbox.write(lambda store: add_numbered(store, bytes(5000)))
+    assert outbox.queue().waiting.keys() == {"alert", "diagnosis"}
+    assert list(outbox.queue().dropped.values()) == [1, 1, 1, 1]
+    assert outbox.oldest("diagnosis").payload.split()[1] == b"2"
+
+
+@pytest.mark.parametrize("damage", ["truncated", "header", "middle", "table"])
+def test_a_damaged_outbox_is_set_aside(tmp_path, damage):
+    with closing(open_outbox(tmp_path)) as outbox:
+        outbox.write(lambda store: [add_numbered(store, bytes(1000)) for _ in range(200)])
+    path = tmp_path / "outbox.sqlite"
+    whole = path.read_bytes()
+    if damage == "table":
+        with closing(sqlite3.connect(path)) as database:
+            database.execute("DROP TABLE stream")
+    else:
+        ruins = {"truncated": whole[:50_000], "header": b"x" * 99 + whole[99:]}
+        path.write_bytes(ruins.get(damage, whole[:163_840] + b"\xff" * 8192 + whole[172_032:]))
+    ruin = path.read_bytes()
+    with closing(open_outbox(tmp_path)) as outbox:
+        outbox.write(add_numbered)
+        assert outbox.queue().damaged_outboxes == 1
+        *rescued, new = drain(outbox)
+    assert new.split()[1] == b"1"
+    assert len(rescued) >= {"middle": 90, "table": 200}.get(damage, 0)
+    assert damaged_outboxes(tmp_path)[0].read_bytes()[100:] == ruin[100:]
+
+
+def test_a_newer_outbox_is_refused_and_left_alone(tmp_path):
     with closing(sqlite3.connect(tmp_path / "outbox.sqlite")) as database:
         database.execute("PRAGMA user_version = 99")
+    before = (tmp_path / "outbox.sqlite").read_bytes()
     with pytest.raises(OutboxError, match="newer"):
-        Outbox(tmp_path / "outbox.sqlite")
+        open_outbox(tmp_path)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+def test_an_outbox_of_format_1_opens_whole(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "outbox.sqlite")) as database:
+        database.executescript("""
+            CREATE TABLE stream (id TEXT NOT NULL, last_sequence INTEGER NOT NULL);
+            CREATE TABLE messages (id INTEGER PRIMARY KEY AUTOINCREMENT, topic TEXT NOT NULL, payload BLOB NOT NULL);
+            CREATE INDEX messages_by_topic ON messages (topic);
+            INSERT INTO stream VALUES ('abc', 7);
+            INSERT INTO messages (topic, payload) VALUES ('thumbnail', x'ffd8'), ('diagnosis', x'7b7d');
+            PRAGMA user_version = 1;
+        """)
+    outbox = open_outbox(tmp_path)
+    outbox.write(add_numbered)
+    assert (list(drain(outbox)), list(drain(outbox, "thumbnail"))) == ([b"{}", b"abc 8 "], [b"\xff\xd8"])
+
+
+@contextmanager
+def sending(broker, outbox, budget=10**6, now=lambda: 0):
+    sender = Sender("north", outbox, PictureAllowance(budget, outbox, now), Problems())
+    with closing(Connection(MqttSettings(broker.url), "north")) as connection:
+        connection.open()
+        yield sender, connection
+
+
+def send_all(sender, connection):
+    while sender.send_some(connection):
+        pass
+
+
+def test_a_month_of_outbreak_fits_the_default_cap_and_drains_in_bounded_memory(broker, tmp_path):
+    sick = (SickTile(1680, 810, 240, 270, "Tomato___Tomato_Yellow_Leaf_Curl_Virus", 0.9876),) * 32
+    diagnosis = msgspec.structs.replace(diagnosis_of("diseased", sick[0].label), tiles=Tiles(32, 32, 1, 1, sick))
+    padding = msgspec.json.encode(diagnosis) + bytes(600)  # the envelope, and two more candidates
+    outbox = open_outbox(tmp_path, StorageSettings().outbox_megabytes * 1e6)
+    outbox.write(lambda store: [add_numbered(store, padding) for _ in range(30 * 144)])
+    assert (outbox.queue().waiting, outbox.queue().dropped) == ({"diagnosis": 4320}, {})
+    with sending(broker, outbox) as (sender, connection):
+        tracemalloc.start()
+        send_all(sender, connection)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert (sender.delivered, outbox.queue().waiting) == (4320, {})
+    assert peak < 4320 * len(padding) / 20
+
+
+def test_state_and_alerts_go_ahead_of_the_backlog(broker, tmp_path):
+    outbox, subscriber = open_outbox(tmp_path), broker.subscribe()
+    for kind in reversed(SEND_ORDER):
+        outbox.add(kind, kind, b"x")
+    with sending(broker, outbox) as (sender, connection):
+        sender.retain("leafwatch/north/state", b"x")
+        send_all(sender, connection)
+    wait_until(lambda: len(subscriber.messages) == 6, "all six")
+    assert [message.topic.rpartition("/")[2] for message in subscriber.messages] == ["state", *SEND_ORDER]
+
+
+def test_the_picture_budget_survives_a_restart_and_holds_back_only_pictures(broker, tmp_path):
+    outbox = open_outbox(tmp_path)
+    for day, still_waiting in ((0, 3), (0, 3), (1, 1)):
+        for number in range(5 if not outbox.queue().waiting else 0):
+            outbox.add("photo", f"photo/{number}", bytes(400))
+        for kind in ("alert", "alert_picture", "diagnosis"):
+            outbox.add(kind, kind, bytes(2000))
+        with sending(broker, outbox, budget=1000, now=lambda day=day: day * 86400) as link:
+            send_all(*link)
+        assert outbox.queue().waiting == {"photo": still_waiting}

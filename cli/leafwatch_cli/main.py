@@ -57,7 +57,12 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--json", action="store_true", help="print JSON instead of a table")
 
     run = commands.add_parser("run", help="watch a camera and publish diagnoses over MQTT")
-    run.add_argument("--config", required=True, type=Path, metavar="FILE")
+    run.add_argument("--once", action="store_true", help="take one frame, deliver what waits, and exit")
+    check = commands.add_parser("check", help="try the config, model, camera, broker, disk and clock")
+    snapshot = commands.add_parser("snapshot", help="take a marked-up picture, for aiming and focusing")
+    snapshot.add_argument("--out", type=Path, default=Path("snapshot.jpg"), metavar="FILE", help="default: %(default)s")
+    for command in (run, check, snapshot):
+        command.add_argument("--config", required=True, type=Path, metavar="FILE")
     return parser
 
 
@@ -66,7 +71,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # JSON is UTF-8 in any locale
     logging.basicConfig(format="%(message)s")
-    if arguments.command in ("run", "diagnose"):
+    if arguments.command in ("run", "diagnose", "check", "snapshot"):
         # The matrices are small: more threads would only cost memory. NumPy and OpenCV read these at import.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")

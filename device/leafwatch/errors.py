@@ -13,6 +13,10 @@ class ModelError(LeafwatchError):
     """A model file cannot be used or written."""
 
 
+class ProbeError(ModelError):
+    """A sound model file gives other results on this machine than where it was trained."""
+
+
 class ConfigError(LeafwatchError):
     """A setting is missing or wrong."""
 
@@ -26,4 +30,4 @@ class CameraError(LeafwatchError):
 
 
 class OutboxError(LeafwatchError):
-    """The outbox cannot be opened or written."""
+    """The outbox is of a newer format."""

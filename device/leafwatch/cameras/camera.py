@@ -10,6 +10,8 @@ from leafwatch.arrays import Rgb
 class Frame:
     rgb: Rgb
     source: str
+    lux: float | None = None
+    replayed: bool = False  # it may equal the last frame without being frozen
 
 
 class Camera(Protocol):

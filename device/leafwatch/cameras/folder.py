@@ -22,6 +22,6 @@ class FolderCamera:
             raise CameraError(f"There are no photos in {self._folder}.")
         path = self._waiting.popleft()
         try:
-            return Frame(read_photo(path), printable_path(path))
+            return Frame(read_photo(path), printable_path(path), replayed=True)
         except PhotoError as error:
             raise CameraError(f"Passed over {printable_path(path)}: {error}.") from error

@@ -4,25 +4,24 @@ import difflib
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import msgspec
 from msgspec import Meta, Struct
 
+from leafwatch.cameras.settings import CameraSettings
+from leafwatch.daemon.alerts import AlertSettings
+from leafwatch.daemon.season import Season
 from leafwatch.daemon.thumbnails import When
-from leafwatch.diagnosis.tiling import WHOLE_FRAME
 from leafwatch.errors import ConfigError
 from leafwatch.mqtt.settings import MqttSettings
 
 MAX_CONFIG_BYTES = 1024**2
-_YEAR_SECONDS = 366 * 24 * 3600
 
 
-class CameraSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    source: str
-    interval_seconds: Annotated[float, Meta(gt=0, le=_YEAR_SECONDS)] = 600
-    tile_pixels: int = 256
-    region: tuple[float, float, float, float] = WHOLE_FRAME
+class StorageSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    outbox_megabytes: Annotated[float, Meta(ge=0.1, le=1e5)] = 50
+    frames_megabytes: Annotated[float, Meta(ge=0, le=1e6)] = 500
 
 
 class Config(Struct, frozen=True, forbid_unknown_fields=True):
@@ -33,6 +32,9 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     crop: str | None = None
     thumbnails: When = "diseased"
     state_dir: str = "/var/lib/leafwatch"
+    alerts: AlertSettings = AlertSettings()
+    season: Season | None = None
+    storage: StorageSettings = StorageSettings()
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.device_id):
@@ -40,34 +42,45 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def read_config(path: Path) -> Config:
+    """Paths start at the config file, because a service's working folder is nobody's choice."""
+    config = parse_config(read_toml(path), str(path))
+    state_dir = path.parent / Path(config.state_dir).expanduser()
+    return msgspec.structs.replace(config, state_dir=str(state_dir), mqtt=config.mqtt.with_files_under(path.parent))
+
+
+def read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_CONFIG_BYTES:
             raise ConfigError(f"{path} is over 1 MiB, too large for a config file.")
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise ConfigError(f"The config file {path} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise ConfigError(f"{path} is not UTF-8 text; save it with the encoding UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path} is not valid TOML: {error}.") from error
-    _reject_unknown_keys(path, table, Config)
+
+
+def parse_config(table: dict[str, Any], origin: str) -> Config:
+    _reject_unknown_keys(origin, table, Config)
     try:
         return msgspec.convert(table, Config, strict=False)
     except msgspec.ValidationError as error:
         problem = str(error).replace("$.", "").replace("Object missing required field", "missing key")
-        raise ConfigError(f"{path}: {problem}.") from error
+        raise ConfigError(f"{origin}: {problem}.") from error
 
 
 def _known_keys(section: type[Struct], prefix: str = "") -> list[str]:
     keys = []
     for field in msgspec.structs.fields(section):
         keys.append(prefix + field.name)
-        if isinstance(field.type, type) and issubclass(field.type, Struct):
-            keys += _known_keys(field.type, f"{prefix}{field.name}.")
+        for kind in (field.type, *get_args(field.type)):
+            if isinstance(kind, type) and issubclass(kind, Struct):
+                keys += _known_keys(kind, f"{prefix}{field.name}.")
     return keys
 
 
-def _reject_unknown_keys(path: Path, table: dict[str, Any], root: type[Struct], prefix: str = "") -> None:
+def _reject_unknown_keys(origin: str, table: dict[str, Any], root: type[Struct], prefix: str = "") -> None:
     """msgspec would refuse them too, but could not say which key was meant."""
     known = _known_keys(root)
     for name, value in table.items():
@@ -76,6 +89,6 @@ def _reject_unknown_keys(path: Path, table: dict[str, Any], root: type[Struct], 
             misplaced = [other for other in known if other.rpartition(".")[2] == name.lower()]
             guesses = misplaced or difflib.get_close_matches(key.lower(), known, n=1)
             hint = f"; did you mean {guesses[0]!r}?" if guesses else "."
-            raise ConfigError(f"{path}: unknown key {key!r}{hint}")
+            raise ConfigError(f"{origin}: unknown key {key!r}{hint}")
         if isinstance(value, dict):
-            _reject_unknown_keys(path, value, root, f"{key}.")
+            _reject_unknown_keys(origin, value, root, f"{key}.")

@@ -1,63 +1,48 @@
-"""Capture, diagnose, store; then wait for the next turn."""
+"""When turns happen."""
 
-import logging
-import threading
 import time
-import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
 
-import msgspec
+from leafwatch.daemon.commands import Commands
+from leafwatch.daemon.status import Status
+from leafwatch.daemon.watch import Watch
 
-from leafwatch.cameras.camera import Camera
-from leafwatch.daemon.clock import clock_is_synced, utc_timestamp
-from leafwatch.daemon.config import Config
-from leafwatch.daemon.thumbnails import ThumbnailMaker, ThumbnailSchedule
-from leafwatch.diagnosis.diagnoser import Diagnoser
-from leafwatch.errors import LeafwatchError
-from leafwatch.mqtt.outbox import Outbox
-
-log = logging.getLogger(__name__)
+# Waits are short sleeps: on the Jetson's old glibc, a timed wait on a lock follows the wall clock.
+_NAP_SECONDS = 0.2
 
 
-class Loop:
-    def __init__(
-        self, config: Config, camera: Camera, diagnoser: Diagnoser, outbox: Outbox, thumbnails: ThumbnailMaker
-    ) -> None:
-        self._config = config
-        self._camera = camera
-        self._diagnoser = diagnoser
-        self._outbox = outbox
-        self._thumbnails = thumbnails
-        self._thumbnail_schedule = ThumbnailSchedule(config.thumbnails)
+@dataclass
+class Signals:
+    """Plain flags, which a signal handler may set at any moment."""
 
-    def run(self, stopping: threading.Event) -> None:
-        interval = self._config.camera.interval_seconds
-        started = time.monotonic()
-        last_problem = None
-        while not stopping.is_set():
-            try:
-                self.report_frame()
-                last_problem = None
-            except LeafwatchError as error:
-                if str(error) != last_problem:
-                    log.warning("%s", error)
-                last_problem = str(error)
-            # A slow board skips the turns that it missed instead of queueing them.
-            stopping.wait(interval - (time.monotonic() - started) % interval)
+    stop: bool = False
+    capture: bool = False
 
-    def report_frame(self) -> None:
-        frame = self._camera.capture()
-        diagnosis_id = uuid.uuid4().hex
-        envelope = {
-            "id": diagnosis_id,
-            "device_id": self._config.device_id,
-            "captured_at": utc_timestamp(),
-            "clock_synced": clock_is_synced(),
-        }
-        diagnosis = self._diagnoser.diagnose(frame.rgb, frame.source)
-        message = msgspec.to_builtins(diagnosis) | envelope
-        self._outbox.add_diagnosis(
-            lambda stream, sequence: msgspec.json.encode(message | {"stream": stream, "sequence": sequence})
-        )
-        if self._thumbnail_schedule.takes(diagnosis, time.monotonic()):
-            self._thumbnails.submit(frame.rgb, diagnosis, diagnosis_id)
-        log.info("%s: %s (%s)", diagnosis.source, diagnosis.status, diagnosis.label or diagnosis.reason)
+
+class Stopping(BaseException):
+    """Unwinds the loop from wherever it is working."""
+
+
+def next_turn(due: float, now: float, interval: float) -> tuple[float, int]:
+    """When the next turn is due, and how many were missed. A slow board skips those instead of queueing them."""
+    missed = int((now - due) // interval)
+    return due + (missed + 1) * interval, missed
+
+
+def run_loop(watch: Watch, status: Status, commands: Commands, signals: Signals, pulse: Callable[[], None]) -> None:
+    """Ends when `pulse` raises."""
+    due = time.monotonic()
+    while True:
+        pulse()
+        asked, is_due = signals.capture or commands.capture_wanted, time.monotonic() >= due
+        if not (asked or is_due):
+            time.sleep(max(0, min(_NAP_SECONDS, due - time.monotonic())))
+            continue
+        if asked:
+            signals.capture = commands.capture_wanted = False
+        watch.turn(asked)
+        status.publish_state()
+        if is_due:
+            due, missed = next_turn(due, time.monotonic(), watch.config.camera.interval_seconds)
+            status.skipped_turns += missed

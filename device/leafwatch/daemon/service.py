@@ -1,50 +1,120 @@
 """Builds a daemon from its config file and runs it."""
 
 import logging
-import threading
+import time
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from leafwatch.cameras.camera import Camera
-from leafwatch.cameras.folder import FolderCamera
-from leafwatch.daemon.config import read_config
-from leafwatch.daemon.loop import Loop
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+from leafwatch.cameras.sources import open_camera
+from leafwatch.daemon.clock import Clock, clock_is_synced
+from leafwatch.daemon.commands import Commands
+from leafwatch.daemon.config import Config, read_config
+from leafwatch.daemon.kept_frames import KeptFrames
+from leafwatch.daemon.loop import Signals, Stopping, run_loop
+from leafwatch.daemon.memory import recall
+from leafwatch.daemon.state_folder import claim
+from leafwatch.daemon.status import Status
+from leafwatch.daemon.systemd import Systemd
 from leafwatch.daemon.thumbnails import ThumbnailMaker
+from leafwatch.daemon.watch import Watch
 from leafwatch.diagnosis.diagnoser import Diagnoser
-from leafwatch.diagnosis.tiling import Tiling
-from leafwatch.errors import ConfigError
+from leafwatch.errors import ProbeError
 from leafwatch.model.model import load_model
 from leafwatch.model.starters import find_model
+from leafwatch.mqtt.allowance import PictureAllowance
+from leafwatch.mqtt.credentials import secure
+from leafwatch.mqtt.home_assistant import BIRTH_TOPIC
 from leafwatch.mqtt.link import Link
-from leafwatch.mqtt.outbox import Outbox
+from leafwatch.mqtt.outbox import OUTBOX_FILE, Outbox
+from leafwatch.mqtt.sender import Sender
+from leafwatch.mqtt.topics import device_topic
+from leafwatch.problems import Problems
 
 log = logging.getLogger(__name__)
 
+_BOOT_SECONDS = 90  # how long after power-on the network and its time may take
 
-def run_daemon(config_path: Path, stopping: threading.Event) -> None:
+
+def run_daemon(config_path: Path, signals: Signals, once: bool = False) -> bool:
+    """Whether it could do its work."""
     config = read_config(config_path)
-    # Paths start at the config file, because a service's working folder is nobody's choice.
-    base = config_path.parent
-    camera = _open_camera(config.camera.source, base)
-    tiling = Tiling(config.camera.tile_pixels, config.camera.region)
-    diagnoser = Diagnoser(load_model(find_model(config.model, base)), config.crop, tiling)
-    outbox = Outbox(base / Path(config.state_dir).expanduser() / "outbox.sqlite")
-    link = Link(config.mqtt, config.device_id, outbox)
-    log.info("%s is watching %s and reporting to %s.", config.device_id, config.camera.source, config.mqtt.url)
-    link.start()
-    thumbnails = ThumbnailMaker(diagnoser.model, outbox)
-    try:
-        Loop(config, camera, diagnoser, outbox, thumbnails).run(stopping)
-    finally:
-        thumbnails.stop()
-        link.stop()
-        outbox.close()
+    secure(Client(CallbackAPIVersion.VERSION2), config.mqtt)  # a mistyped file name should show at once
+    while once and time.monotonic() < _BOOT_SECONDS and not clock_is_synced() and not signals.stop:
+        time.sleep(0.2)
+    with ExitStack() as cleanup, suppress(Stopping):
+        daemon = Daemon(config, config_path.parent, signals, once, cleanup)
+        log.info("%s is watching %s and reporting to %s.", config.device_id, config.camera.source, config.mqtt.url)
+        return daemon.run_once() if once else daemon.run()
+    return True
 
 
-def _open_camera(source: str, base: Path) -> Camera:
-    kind, _, location = source.partition(":")
-    if kind != "folder" or not location.strip():
-        raise ConfigError(f"camera.source is {source!r}, but must look like 'folder:/some/photos'.")
-    folder = base / Path(location.strip()).expanduser()
-    if not folder.is_dir():
-        raise ConfigError(f"camera.source names {folder}, which is not a folder.")
-    return FolderCamera(folder)
+class Daemon:
+    def __init__(self, config: Config, base: Path, signals: Signals, once: bool, cleanup: ExitStack) -> None:
+        self._config, self._signals, self._cleanup, self._systemd = config, signals, cleanup, Systemd()
+        state_dir, device_id, problems = Path(config.state_dir), config.device_id, Problems()
+        camera = open_camera(config.camera, base, state_dir, self._pulse)
+        diagnoser = self._load_diagnoser(base, problems)
+        cleanup.enter_context(claim(state_dir))
+        outbox = Outbox(state_dir / OUTBOX_FILE, int(config.storage.outbox_megabytes * 1e6), problems)
+        cleanup.enter_context(closing(outbox))
+        memory = recall(outbox)
+        if not once:  # whoever has just started it wants to see the view
+            memory.thumbnail_at = None
+        clock = Clock(memory.clock, config.camera.interval_seconds)
+        frames = KeptFrames(state_dir / "frames", int(config.storage.frames_megabytes * 1e6), problems)
+        thumbnails = ThumbnailMaker(diagnoser.model if diagnoser else None, outbox, problems)
+        allowance = PictureAllowance(int(config.mqtt.picture_megabytes_per_day * 1e6), outbox, clock.elapsed)
+        self._sender = sender = Sender(device_id, outbox, allowance, problems)
+        self._commands = Commands(device_id, frames, outbox, announce=sender.repeat_retained)
+        topics = [device_topic(device_id, "command/+"), *([BIRTH_TOPIC] if config.mqtt.home_assistant else [])]
+        self._link = Link(config.mqtt, device_id, sender, problems, topics, self._commands.handle)
+        self._watch = Watch(config, camera, diagnoser, outbox, memory, clock, frames, thumbnails, problems)
+        self._status = Status(self._watch, sender, allowance, self._commands, state_dir, sleeps=once)
+
+    def run(self) -> bool:
+        self._start_link()
+        self._systemd.notify("READY=1")
+        self._cleanup.callback(self._systemd.notify, "STOPPING=1")
+        run_loop(self._watch, self._status, self._commands, self._signals, self._pulse)
+        return True
+
+    def run_once(self) -> bool:
+        self._start_link()
+        self._watch.turn()
+        self._watch.thumbnails.finish(self._pulse)
+        self._status.publish_state()
+        self._status.publish_health()
+        done_at = time.monotonic()
+        while self._link.idle_since < done_at + 0.5:  # the margin lets a command in that was waiting for `online`
+            if time.monotonic() - max(done_at, self._sender.progressed_at) > self._config.mqtt.timeout_seconds:
+                log.info("What is not delivered waits in the outbox for the next run.")
+                break
+            self._pulse()
+            time.sleep(0.05)
+        return self._watch.activity != "fault"
+
+    def _start_link(self) -> None:
+        self._status.introduce()
+        self._link.start()
+        self._cleanup.callback(self._link.stop)
+        self._cleanup.callback(self._watch.thumbnails.stop)
+
+    def _pulse(self) -> None:
+        """Called from the loop's own thread as it works or waits, so a frozen loop starves the watchdog."""
+        if self._signals.stop:
+            raise Stopping
+        if self._link.is_alive():
+            self._systemd.feed_watchdog()
+        self._status.publish_health_if_due()
+
+    def _load_diagnoser(self, base: Path, problems: Problems) -> Diagnoser | None:
+        tiling = self._config.camera.tiling
+        try:
+            model = load_model(find_model(self._config.model, base))
+        except ProbeError as error:
+            problems.report("model", str(error))
+            return None
+        return Diagnoser(model, self._config.crop, tiling, self._pulse)

@@ -1,8 +1,8 @@
 """Makes thumbnails beside the loop, so that one can never hold up a diagnosis."""
 
-import logging
-import math
 import threading
+import time
+from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 from leafwatch.arrays import Rgb
@@ -11,38 +11,29 @@ from leafwatch.explanation.illustration import illustrate
 from leafwatch.explanation.thumbnail import draw_thumbnail
 from leafwatch.model.model import Model
 from leafwatch.mqtt.outbox import Outbox
-
-log = logging.getLogger(__name__)
+from leafwatch.problems import Problems
 
 When: TypeAlias = Literal["diseased", "always", "never"]
 _DAY_SECONDS = 24 * 3600
 
 
-class ThumbnailSchedule:
-    def __init__(self, when: When) -> None:
-        self._when = when
-        self._last_sent = -math.inf
-
-    def takes(self, diagnosis: Diagnosis, now: float) -> bool:
-        # The daily picture waits for daylight, or a device started at night would only ever show the dark.
-        patience = _DAY_SECONDS * (1.5 if diagnosis.status == "poor_image" else 1)
-        due = now - self._last_sent >= patience
-        if self._when == "never" or not (due or self._when in ("always", diagnosis.status)):
-            return False
-        self._last_sent = now
-        return True
+def takes_thumbnail(when: When, diagnosis: Diagnosis, now: float, last_at: float | None, wanted: bool = False) -> bool:
+    # The daily picture waits for a good frame, or a device started at dusk would only ever show the dusk.
+    patience = _DAY_SECONDS * (1.5 if diagnosis.status == "poor_image" else 1)
+    due = last_at is None or now - last_at >= patience
+    return when != "never" and (wanted or due or when in ("always", diagnosis.status))
 
 
 class ThumbnailMaker:
     """Only the newest frame waits: the topic holds one picture, and a backlog of frames would fill the memory."""
 
-    def __init__(self, model: Model, outbox: Outbox) -> None:
+    def __init__(self, model: Model | None, outbox: Outbox, problems: Problems) -> None:
         self._model = model
         self._outbox = outbox
+        self._problems = problems
         self._waiting: tuple[Rgb, Diagnosis, str] | None = None
         self._changed = threading.Condition()
-        self._stopping = False
-        self._last_problem = ""
+        self._busy = self._stopping = False
         self._thread = threading.Thread(target=self._run, name="thumbnails", daemon=True)
         self._thread.start()
 
@@ -50,6 +41,17 @@ class ThumbnailMaker:
         with self._changed:
             self._waiting = (rgb, diagnosis, diagnosis_id)
             self._changed.notify()
+
+    def draw_now(self, rgb: Rgb, diagnosis: Diagnosis, diagnosis_id: str) -> bytes | None:
+        """For an alert, which cannot wait the minutes that explaining a paper's recipe takes."""
+        with self._changed:
+            self._waiting = None
+        return self._draw(rgb, diagnosis, diagnosis_id, bool(self._model and self._model.manifest.recipe.pools))
+
+    def finish(self, pulse: Callable[[], None]) -> None:
+        while self._waiting or self._busy:
+            pulse()
+            time.sleep(0.05)
 
     def stop(self) -> None:
         with self._changed:
@@ -59,26 +61,28 @@ class ThumbnailMaker:
 
     def _run(self) -> None:
         while job := self._next_job():
-            try:
-                self._outbox.set_thumbnail(self._draw(*job))
-            except Exception as error:  # whatever went wrong, the next frame deserves its picture
-                self._report(f"A thumbnail was lost: {error}")
+            if (jpeg := self._draw(*job)) and not self._stopping:
+                self._outbox.add("thumbnail", "thumbnail", jpeg)
             del job  # a frame is large, and the next may be ten minutes away
+            self._busy = False
 
     def _next_job(self) -> tuple[Rgb, Diagnosis, str] | None:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._stopping)
+            self._busy = True
             job, self._waiting = self._waiting, None
             return None if self._stopping else job
 
-    def _draw(self, rgb: Rgb, diagnosis: Diagnosis, diagnosis_id: str) -> bytes:
+    def _draw(self, rgb: Rgb, diagnosis: Diagnosis, diagnosis_id: str, explained: bool = True) -> bytes | None:
         try:
-            return illustrate(self._model, rgb, diagnosis, diagnosis_id).jpeg
+            if self._model and explained:
+                jpeg = illustrate(self._model, rgb, diagnosis, diagnosis_id).jpeg
+                self._problems.clear("thumbnails")
+                return jpeg
         except Exception as error:  # a picture without marks is still worth sending
-            self._report(f"Thumbnails go without an explanation: {error}")
+            self._problems.report("thumbnails", f"Thumbnails go without an explanation: {error}")
+        try:
             return draw_thumbnail(diagnosis, rgb, comment=diagnosis_id)
-
-    def _report(self, problem: str) -> None:
-        if problem != self._last_problem:
-            log.warning("%s", problem)
-        self._last_problem = problem
+        except Exception as error:  # whatever went wrong, the next frame deserves its picture
+            self._problems.report("thumbnails", f"A thumbnail was lost: {error}")
+            return None

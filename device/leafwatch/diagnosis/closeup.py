@@ -10,7 +10,7 @@ from leafwatch.diagnosis.quality import picture_fault, shows_leaf
 from leafwatch.diagnosis.result import Status
 from leafwatch.errors import ConfigError
 from leafwatch.model.model import Assessment, Model
-from leafwatch.vision.scene import survey
+from leafwatch.vision.scene import Scene, survey
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,9 @@ class Examiner:
         self._competes = np.isin(np.arange(len(model.classes)), self.competing)
 
     def examine(self, rgb: Rgb) -> Finding:
-        scene = survey(rgb)
+        return self.examine_scene(survey(rgb))
+
+    def examine_scene(self, scene: Scene) -> Finding:
         assessment = self.model.assess(scene)
         # Not scaled back up to 1: ruling out other crops is no evidence for this one.
         probabilities = assessment.probabilities * self._competes

@@ -1,6 +1,6 @@
 """Applies a model to a photo or a frame."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec.structs import astuple
@@ -20,24 +20,32 @@ def cut(rgb: Rgb, box: Box) -> Rgb:
 
 
 class Diagnoser:
-    """Without a tiling, a picture is one close-up whatever its size."""
+    """Without a tiling, a picture is one close-up whatever its size. `pulse` is called before each tile."""
 
-    def __init__(self, model: Model, crop: str | None = None, tiling: Tiling | None = None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        crop: str | None = None,
+        tiling: Tiling | None = None,
+        pulse: Callable[[], None] = lambda: None,
+    ) -> None:
         self.model = model
         self._examiner = Examiner(model, crop)
         self._tiling = tiling
-        self._model_id = ModelId(model.name, model.sha256)
+        self._pulse = pulse
+        self.model_id = ModelId(model.name, model.sha256)
+        self.competing_classes = tuple(model.classes[index] for index in self._examiner.competing)
 
     def diagnose(self, rgb: Rgb, source: str) -> Diagnosis:
         if self._tiling is None:
             return self._report(self._examiner.examine(rgb), source, None)
         boxes = self._tiling.boxes(*rgb.shape[:2])
-        findings = [self._examiner.examine(cut(rgb, box)) for box in boxes]
+        findings = [self._examine_tile(rgb, box) for box in boxes]
         tiles = self._summarise(boxes, findings) if boxes != [Box(0, 0, rgb.shape[1], rgb.shape[0])] else None
         finding = combine(boxes, findings, self.model.manifest)
         sick = [box for box, tile in zip(boxes, findings, strict=True) if tile.status == "diseased"]
         if sick and finding.status != "diseased":
-            second_looks = [self._examiner.examine(cut(rgb, box)) for box in corner_boxes(sick, boxes)]
+            second_looks = [self._examine_tile(rgb, box) for box in corner_boxes(sick, boxes)]
             finding = combine(boxes, findings, self.model.manifest, second_looks)
         return self._report(finding, source, tiles)
 
@@ -49,8 +57,12 @@ class Diagnoser:
         try:
             rgb = read_photo(path)
         except PhotoError as error:
-            return None, Diagnosis(source=source, status="unreadable", reason=str(error), model=self._model_id)
+            return None, Diagnosis(source=source, status="unreadable", reason=str(error), model=self.model_id)
         return rgb, self.diagnose(rgb, source)
+
+    def _examine_tile(self, rgb: Rgb, box: Box) -> Finding:
+        self._pulse()
+        return self._examiner.examine(cut(rgb, box))
 
     def _candidate(self, finding: Finding, index: int) -> Candidate:
         return Candidate(self.model.classes[index].label, round(float(finding.probabilities[index]), 4))
@@ -67,7 +79,7 @@ class Diagnoser:
             confidence=candidates[0].probability,
             severity_percent=round(100 * finding.lesion_share, 1) if finding.leaf_share else None,
             tiles=tiles,
-            model=self._model_id,
+            model=self.model_id,
         )
 
     def _summarise(self, boxes: Sequence[Box], findings: Sequence[Finding]) -> Tiles:

@@ -8,10 +8,10 @@ from leafwatch.vision.resize import shrink_by
 from leafwatch.vision.scene import CELL_PIXELS, Scene
 
 MIN_SIDE_PIXELS = 24
+MIN_SHARPNESS = 1.2
 _GREY_LEVELS = 4  # JPEG leaves a grey photo's channels a few levels apart
 _MIN_HIGHLIGHT = 45
 _MAX_BLOWN_SHARE = 0.25
-_MIN_SHARPNESS = 1.2
 _MIN_GREEN_SHARE = 0.04
 
 
@@ -20,6 +20,12 @@ def is_grey(rgb: Rgb) -> bool:
     red, green, blue = cv2.split(np.ascontiguousarray(rgb[::step, ::step]))
     colourfulness = np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
     return bool((colourfulness > _GREY_LEVELS).mean() <= 0.005)
+
+
+def is_dark(rgb: Rgb) -> bool:
+    """Quick, for a whole frame. A lamp or the moon does not make it day."""
+    small = cv2.resize(rgb, (64, 64), interpolation=cv2.INTER_AREA)
+    return bool(np.percentile(small.reshape(-1, 3), 98, axis=0).max() < _MIN_HIGHLIGHT)
 
 
 def sharpness(scene: Scene) -> float:
@@ -50,7 +56,7 @@ def picture_fault(scene: Scene) -> str | None:
         return "the picture is grey, and disease shows in colour"
     if cast := _colour_cast(*np.log(highlights + 10)):
         return f"the picture has a heavy {cast} cast"
-    if sharpness(scene) < _MIN_SHARPNESS:
+    if sharpness(scene) < MIN_SHARPNESS:
         return "the picture is blurred"
     return None
 

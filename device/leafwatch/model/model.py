@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from leafwatch.arrays import Floats
-from leafwatch.errors import ModelError
+from leafwatch.errors import ModelError, ProbeError
 from leafwatch.model.archive import Archive, read_archive
 from leafwatch.model.backbone import Backbone
 from leafwatch.model.elm import RadialElm, TanhElm
@@ -72,7 +72,7 @@ def load_model(path: Path) -> Model:
     except (TypeError, ValueError, KeyError, OSError) as error:
         raise ModelError(f"The parts of the model file {path} do not fit together; train it again.") from error
     if failures:
-        raise ModelError(
+        raise ProbeError(
             f"The model {path} gives other results here than where it was trained ({failures[0]}); "
             "reinstall Leafwatch with its own OpenCV, NumPy and onnxruntime."
         )

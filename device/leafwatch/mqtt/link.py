@@ -1,141 +1,93 @@
-"""Sends the outbox to the broker, and reconnects for as long as it takes."""
+"""Keeps a connection to the broker, and reconnects for as long as it takes."""
 
-import logging
+import random
 import threading
 import time
-from contextlib import closing
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 
-from paho.mqtt.client import Client, error_string
-from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
-from paho.mqtt.reasoncodes import ReasonCode
+from paho.mqtt.client import MQTTMessage
 
-from leafwatch.errors import OutboxError
-from leafwatch.mqtt.outbox import Message, Outbox
+from leafwatch.mqtt.connection import Connection, RefusedError
+from leafwatch.mqtt.credentials import cause_and_remedy
+from leafwatch.mqtt.sender import Sender
 from leafwatch.mqtt.settings import MqttSettings
 from leafwatch.mqtt.topics import device_topic
+from leafwatch.problems import Problems
 
-log = logging.getLogger(__name__)
-
-_PROTOCOLS = {"5": MQTTProtocolVersion.MQTTv5, "3.1.1": MQTTProtocolVersion.MQTTv311}
-_ANSWER_SECONDS = 30
-_THUMBNAIL_ATTEMPTS = 3
-_POLL_SECONDS = 0.2
-_RETRY_SECONDS = (1, 60)
-
-
-class Connection:
-    """One connection, driven by the caller's thread. Every failure is a ConnectionError or other OSError.
-
-    It is never reused: paho would resend from its own queue, beside the outbox.
-    """
-
-    def __init__(self, settings: MqttSettings, device_id: str) -> None:
-        self._device_id = device_id
-        self._answers: dict[int | None, ReasonCode] = {}  # by message id; None for the connect
-        self._client = Client(
-            CallbackAPIVersion.VERSION2, f"leafwatch-{device_id}", protocol=_PROTOCOLS[settings.protocol]
-        )
-        self._client.on_connect = lambda _c, _u, _flags, reason, _p: self._answers.update({None: reason})
-        self._client.on_publish = lambda _c, _u, mid, reason, _p: self._answers.update({mid: reason})
-        self._client.will_set(device_topic(device_id, "availability"), "offline", qos=1, retain=True)
-        if settings.encrypted:
-            self._client.tls_set()
-        self._client.connect(settings.host, settings.port)
-
-    def wait_until_accepted(self) -> None:
-        self._expect_success(None, "the connection")
-
-    def publish(self, topic: str, payload: bytes, retain: bool = False) -> None:
-        """Return once the broker has taken the message."""
-        sent = self._client.publish(device_topic(self._device_id, topic), payload, qos=1, retain=retain)
-        self._expect_success(sent.mid, f"a message on {topic}")
-
-    def poll(self) -> None:
-        code = self._client.loop(_POLL_SECONDS)
-        if code != MQTTErrorCode.MQTT_ERR_SUCCESS and not self._answers:
-            raise ConnectionError(error_string(code))
-
-    def say_goodbye(self) -> None:
-        self.publish("availability", b"offline", retain=True)  # a clean disconnect sends no will
-        self._client.disconnect()
-
-    def close(self) -> None:
-        if open_socket := self._client.socket():
-            open_socket.close()
-
-    def _expect_success(self, mid: int | None, what: str) -> None:
-        deadline = time.monotonic() + _ANSWER_SECONDS
-        while mid not in self._answers:
-            if time.monotonic() > deadline:
-                raise ConnectionError(f"no answer to {what} in {_ANSWER_SECONDS} seconds")
-            self.poll()
-        reason = self._answers.pop(mid)
-        if reason.is_failure:
-            raise ConnectionRefusedError(f"it refused {what}: {reason}")
+_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 1, 120
+_STABLE_SECONDS = 60  # a connection that ends sooner is a flap, and the wait goes on growing
+_STUCK_SECONDS = 900
 
 
 class Link:
-    """One message is in flight at a time, which keeps the order through any failure."""
-
-    def __init__(self, settings: MqttSettings, device_id: str, outbox: Outbox) -> None:
+    def __init__(
+        self,
+        settings: MqttSettings,
+        device_id: str,
+        sender: Sender,
+        problems: Problems,
+        topics: Sequence[str],
+        on_message: Callable[[MQTTMessage], None],
+    ) -> None:
+        self.idle_since = 0.0  # when the latest round began that found nothing to send
         self._settings = settings
         self._device_id = device_id
-        self._url = settings.url
-        self._outbox = outbox
-        self._stopping = threading.Event()
-        self._problem: str | None = None
-        self._retry_seconds = _RETRY_SECONDS[0]
-        self._failed_thumbnails = 0
+        self._sender = sender
+        self._problems = problems
+        self._topics = topics
+        self._on_message = on_message
+        self._availability = device_topic(device_id, "availability")
+        self._stopping = False
+        self._connection: Connection | None = None
         self._thread = threading.Thread(target=self._run, name="mqtt", daemon=True)
+        sender.retain(self._availability, b"online")
 
     def start(self) -> None:
         self._thread.start()
 
     def stop(self) -> None:
-        self._stopping.set()
+        self._stopping = True
         self._thread.join(timeout=5)
 
+    def is_alive(self) -> bool:
+        stuck = self._connection and time.monotonic() - self._connection.polled_at > _STUCK_SECONDS
+        return self._thread.is_alive() and not stuck
+
     def _run(self) -> None:
-        while not self._stopping.is_set():
+        wait = _FIRST_RETRY_SECONDS
+        while not self._stopping:
+            began = time.monotonic()
             try:
-                with closing(Connection(self._settings, self._device_id)) as connection:
-                    self._serve(connection)
-            except (OSError, UnicodeError, OutboxError) as error:
-                if str(error) != self._problem:
-                    log.warning("Cannot deliver to %s (%s); messages wait in the outbox.", self._url, error)
-                self._problem = str(error)
-                self._stopping.wait(self._retry_seconds)
-                self._retry_seconds = min(2 * self._retry_seconds, _RETRY_SECONDS[1])
+                self._connect_and_serve()
+            except Exception as error:  # paho also raises on packets that it cannot parse
+                cause = cause_and_remedy(error)
+                self._problems.report("broker", f"Cannot deliver to {self._settings.url}: {cause}. Messages wait.")
+            if self.idle_since - began > _STABLE_SECONDS or self._sender.progressed_at - began > _STABLE_SECONDS:
+                wait = _FIRST_RETRY_SECONDS
+            # The jitter keeps a fleet from returning all at once.
+            retry_at = time.monotonic() + wait * random.uniform(0.7, 1)
+            wait = min(2 * wait, _LONGEST_RETRY_SECONDS)
+            while time.monotonic() < retry_at and not self._stopping:
+                time.sleep(0.1)
 
-    def _serve(self, connection: Connection) -> None:
-        connection.wait_until_accepted()
-        connection.publish("availability", b"online", retain=True)
-        while not self._stopping.is_set():
-            if message := self._outbox.next_to_send():
-                self._send(connection, message)
+    def _connect_and_serve(self) -> None:
+        self._connection = None
+        client_id = f"leafwatch-{self._device_id}"
+        with closing(Connection(self._settings, client_id, self._availability, self._on_message)) as connection:
+            self._connection = connection
+            connection.open()
+            self._problems.clear("broker")
+            if denied := [topic for topic in self._topics if not connection.subscribe(topic)]:
+                self._problems.report("commands", f"The broker denies listening to {denied[0]}; allow it in its ACL.")
             else:
-                connection.poll()
-            if self._problem:
-                log.info("Delivering to %s again.", self._url)
-            self._problem, self._retry_seconds = None, _RETRY_SECONDS[0]
-        connection.say_goodbye()
-
-    def _send(self, connection: Connection, message: Message) -> None:
-        is_thumbnail = message.topic == "thumbnail"
-        try:
-            connection.publish(message.topic, message.payload, retain=is_thumbnail)
-        except OSError as error:
-            if not is_thumbnail:
-                raise
-            # A broker may deny pictures, or hang up on their size. That must not keep diagnoses waiting.
-            self._failed_thumbnails += 1
-            if self._failed_thumbnails == 1:
-                log.warning("The broker did not take a thumbnail (%s).", error)
-            if self._failed_thumbnails >= _THUMBNAIL_ATTEMPTS:
-                self._outbox.remove(message)
-            if not isinstance(error, ConnectionRefusedError):
-                raise
-        else:
-            self._outbox.remove(message)
-            if is_thumbnail:
-                self._failed_thumbnails = 0
+                self._problems.clear("commands")
+            self._sender.repeat_retained()
+            while not self._stopping:
+                began = time.monotonic()
+                if not self._sender.send_some(connection):
+                    self.idle_since = began
+                    connection.poll()
+            with suppress(RefusedError):
+                connection.publish(self._availability, b"offline", retain=True)  # a clean disconnect sends no will
+            connection.disconnect()

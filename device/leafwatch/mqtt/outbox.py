@@ -1,88 +1,141 @@
-"""Messages wait here, on disk, until the broker has acknowledged them."""
+"""Messages wait here until the broker has acknowledged them: on disk, or in memory while the disk fails."""
 
+import itertools
+import logging
+import os
 import sqlite3
 import threading
-import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Set
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import TypeVar
 
-from leafwatch.errors import OutboxError
+from leafwatch.mqtt.messages import Queue
+from leafwatch.mqtt.store import Key, Kind, Message, Store, copy_contents
+from leafwatch.problems import Problems
 
-FORMAT_VERSION = 1
-_SCHEMA = (
-    "CREATE TABLE stream (id TEXT NOT NULL, last_sequence INTEGER NOT NULL)",
-    "CREATE TABLE messages (id INTEGER PRIMARY KEY AUTOINCREMENT, topic TEXT NOT NULL, payload BLOB NOT NULL)",
-    "CREATE INDEX messages_by_topic ON messages (topic)",
-)
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+OUTBOX_FILE = "outbox.sqlite"
+_SPARE_BYTES = 8_000_000
 
 
-@dataclass(frozen=True)
-class Message:
-    id: int
-    topic: str  # below leafwatch/<device_id>/
-    payload: bytes
+def damaged_outboxes(folder: Path) -> list[Path]:
+    return sorted(folder.glob("outbox.damaged-*.sqlite"))
+
+
+def _is_damage(error: sqlite3.Error) -> bool:
+    """A full, failing or locked disk is an OperationalError. So is a missing table, but with the plain error code."""
+    return not isinstance(error, sqlite3.OperationalError) or getattr(error, "sqlite_errorcode", 1) == 1
 
 
 class Outbox:
-    """Safe to share between the loop that adds messages and the link that sends them."""
+    """Safe to share between threads. The spare in memory has its own stream, so no number is ever used twice."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, max_bytes: int, problems: Problems) -> None:
         self._path = path
-        self._lock = threading.Lock()
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-            self._database.execute("PRAGMA journal_mode = WAL")
-            self._database.execute("PRAGMA synchronous = FULL")  # NORMAL can lose commits in a power cut
-        except (OSError, sqlite3.Error) as error:
-            raise OutboxError(f"The outbox {path} cannot be opened ({error}); check state_dir.") from error
-        with self._transaction() as database:
-            version = database.execute("PRAGMA user_version").fetchone()[0]
-            if version > FORMAT_VERSION:
-                raise OutboxError(f"The outbox {path} was written by a newer Leafwatch; upgrade Leafwatch.")
-            if version == 0:
-                for statement in _SCHEMA:
-                    database.execute(statement)
-                database.execute("INSERT INTO stream VALUES (?, 0)", (uuid.uuid4().hex,))
-                database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        self._max_bytes = max_bytes
+        self._problems = problems
+        self._lock = threading.RLock()
+        self._disk: Store | None = None
+        self._spare = Store(None, min(max_bytes, _SPARE_BYTES))
+        self._delivered: set[Key] = set()  # acknowledged, but the disk could not record that yet
+        self.write(lambda _: None)
 
-    def add_diagnosis(self, payload_for: Callable[[str, int], bytes]) -> None:
-        """Store a diagnosis, built from its stream and sequence number. No number is used without one."""
-        with self._transaction() as database:
-            database.execute("UPDATE stream SET last_sequence = last_sequence + 1")
-            payload = payload_for(*database.execute("SELECT id, last_sequence FROM stream").fetchone())
-            database.execute("INSERT INTO messages (topic, payload) VALUES ('diagnosis', ?)", (payload,))
+    def write(self, change: Callable[[Store], T]) -> T:
+        """Apply a change wholly or not at all. It may be called more than once."""
+        with self._lock:
+            for _attempt in range(2):
+                try:
+                    return self._write_to_disk(change)
+                except sqlite3.Error as error:
+                    if not (_is_damage(error) and self._set_aside(error)):
+                        self._report_disk(error)
+                        break
+            with self._spare.transaction():
+                return change(self._spare)
 
-    def set_thumbnail(self, jpeg: bytes) -> None:
-        """An unsent one is replaced, since the retained topic would keep only the newest anyway."""
-        with self._transaction() as database:
-            database.execute("DELETE FROM messages WHERE topic = 'thumbnail'")
-            database.execute("INSERT INTO messages (topic, payload) VALUES ('thumbnail', ?)", (jpeg,))
+    def add(self, kind: Kind, topic: str, payload: bytes) -> None:
+        self.write(lambda store: store.add(kind, topic, payload))
 
-    def next_to_send(self) -> Message | None:
-        """Diagnoses, oldest first, and only then the thumbnail."""
-        with self._transaction() as database:
-            for topic in ("diagnosis", "thumbnail"):
-                query = "SELECT id, topic, payload FROM messages WHERE topic = ? ORDER BY id LIMIT 1"
-                if row := database.execute(query, (topic,)).fetchone():
-                    return Message(*row)
-        return None
+    def oldest(self, kind: Kind, passing_over: Set[Key] = frozenset()) -> Message | None:
+        with self._lock:
+            passed = passing_over | self._delivered if self._delivered else passing_over
+            return next(filter(None, self._read(lambda store: store.oldest(kind, passed))), None)
 
     def remove(self, message: Message) -> None:
-        with self._transaction() as database:
-            database.execute("DELETE FROM messages WHERE id = ?", (message.id,))
+        with self._lock:
+            if self._disk and message.key[0] == self._disk.stream:
+                self._delivered.add(message.key)
+                self.write(lambda _: None)
+            else:
+                self._spare.remove(message.key)
+
+    def drop(self, message: Message) -> None:
+        self.remove(message)
+        self.write(lambda store: store.count_drops(message.kind, 1))
+
+    def note(self, name: str) -> bytes | None:
+        return next((notes[name] for notes in reversed(self._read(Store.notes)) if name in notes), None)
+
+    def queue(self) -> Queue:
+        waiting, dropped = (sum(map(Counter, self._read(query)), Counter()) for query in (Store.waiting, Store.dropped))
+        used_bytes = self._read(Store.used_bytes)[0]
+        return Queue(dict(waiting), dict(dropped), used_bytes, len(damaged_outboxes(self._path.parent)))
 
     def close(self) -> None:
         with self._lock:
-            self._database.close()
+            self.write(lambda _: None)  # a last try to save what is in memory
+            if self._disk:
+                self._disk.close()
 
-    @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
+    def _write_to_disk(self, change: Callable[[Store], T]) -> T:
+        self._disk = disk = self._disk or Store(self._path, self._max_bytes)
+        with disk.transaction():
+            for key in self._delivered:
+                disk.remove(key)
+            self._spare.copy_to(disk)
+            result = change(disk)
+        self._delivered.clear()
+        self._spare.empty()
+        self._problems.clear("outbox")
+        return result
+
+    def _read(self, query: Callable[[Store], T]) -> list[T]:
+        """The disk's answer, if it has one, and then the spare's."""
+        with self._lock:
+            answers = []
+            try:
+                answers = [query(self._disk)] if self._disk else []
+            except sqlite3.Error as error:
+                if not (_is_damage(error) and self._set_aside(error)):
+                    self._report_disk(error)
+            return [*answers, query(self._spare)]
+
+    def _report_disk(self, error: sqlite3.Error) -> None:
+        self._problems.report(
+            "outbox",
+            f"The outbox cannot be written ({error}), so messages wait in memory, where a restart would lose them; "
+            "free some disk space, or replace the card.",
+        )
+
+    def _set_aside(self, error: sqlite3.Error) -> bool:
+        names = (self._path.with_name(f"outbox.damaged-{number}.sqlite") for number in itertools.count(1))
+        aside = next(name for name in names if not name.exists())
+        if self._disk:
+            self._disk.close()
+        self._disk = None
         try:
-            with self._lock, self._database:
-                self._database.execute("BEGIN IMMEDIATE")
-                yield self._database
-        except sqlite3.Error as error:
-            raise OutboxError(f"The outbox {self._path} cannot be used: {error}.") from error
+            with suppress(FileNotFoundError):
+                os.replace(f"{self._path}-wal", f"{aside}-wal")  # noqa: PTH105
+            self._path.replace(aside)
+        except OSError:
+            return False
+        log.warning("The outbox is damaged (%s). It is set aside as %s; what can be read of it is sent.", error, aside)
+        with suppress(sqlite3.Error), closing(sqlite3.connect(f"{aside.absolute().as_uri()}?mode=ro", uri=True)) as old:
+            self._disk = Store(self._path, self._max_bytes)
+            with self._disk.transaction(), suppress(sqlite3.Error):
+                copy_contents(old, self._disk)
+        return True

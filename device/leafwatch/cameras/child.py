@@ -1,0 +1,112 @@
+"""Runs each capture in a process of its own.
+
+A hung driver can then be left behind, a replugged camera is found again, the frame is always fresh, and between
+captures the camera is free and its library takes no memory.
+"""
+
+import fcntl
+import os
+import select
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from leafwatch.errors import CameraError
+
+_POLL_SECONDS = 0.2
+_PIPE_BYTES = 1024**2
+
+
+class CaptureProcess:
+    """`pulse` is called while it waits, and may raise to give up."""
+
+    def __init__(self, timeout_seconds: float, lock_folder: Path, pulse: Callable[[], None] = lambda: None) -> None:
+        self._timeout_seconds = timeout_seconds
+        self._lock_path = lock_folder / "camera.lock"
+        self._pulse = pulse
+        self._last: subprocess.Popen[bytes] | None = None
+
+    def output_of(self, command_for: Callable[[int], Sequence[str]], frame_bytes: int | None = None) -> bytearray:
+        """What the command writes to the given descriptor; of a stream of frames, only the last.
+
+        Camera libraries print to stdout, so the picture cannot go there.
+        """
+        if self._last and self._last.poll() is None:
+            raise CameraError("The camera's driver is stuck; switch the unit off and on.")
+        with self._turn(), ExitStack() as cleanup:
+            printed = cleanup.enter_context(os.fdopen(os.memfd_create("camera"), "w+b"))
+            reader, writer = os.pipe()
+            cleanup.callback(os.close, reader)
+            try:
+                self._last = child = self._start(command_for(writer), writer, printed.fileno())
+            finally:
+                os.close(writer)
+            cleanup.callback(_kill, child)
+            output = self._read(child, reader, frame_bytes)
+            if child.returncode or not output:
+                printed.seek(0)
+                raise CameraError(f"The camera gave no frame: {_cause(child.returncode, printed.read())}.")
+            return output
+
+    def _start(self, command: Sequence[str], writer: int, printed: int) -> "subprocess.Popen[bytes]":
+        try:
+            return subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=printed, stderr=printed, pass_fds=[writer], process_group=0
+            )
+        except OSError as error:
+            raise CameraError(f"The camera needs {command[0]}, which cannot be started: {error.strerror}.") from error
+
+    def _read(self, child: "subprocess.Popen[bytes]", reader: int, frame_bytes: int | None) -> bytearray:
+        deadline, output, ended = time.monotonic() + self._timeout_seconds, bytearray(), False
+        while not ended or child.poll() is None:
+            self._pulse()
+            if time.monotonic() > deadline:
+                raise CameraError(
+                    f"The camera gave no frame in {self._timeout_seconds:g} seconds; check its cable and power supply."
+                )
+            if ended:
+                time.sleep(0.01)
+            elif select.select([reader], [], [], _POLL_SECONDS)[0]:
+                output += (piece := os.read(reader, _PIPE_BYTES))
+                ended = not piece
+                if frame_bytes and len(output) >= 2 * frame_bytes:
+                    del output[:frame_bytes]
+        return output
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """The daemon, `check` and `snapshot` take turns."""
+        with ExitStack() as cleanup:
+            with suppress(OSError):  # a full disk, or a folder of another user, must not stop a capture
+                lock = os.open(self._lock_path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644)
+                cleanup.callback(os.close, lock)
+                deadline = time.monotonic() + self._timeout_seconds
+                while not _try_lock(lock) and time.monotonic() < deadline:
+                    self._pulse()
+                    time.sleep(_POLL_SECONDS)
+            yield
+
+
+def _try_lock(descriptor: int) -> bool:
+    with suppress(BlockingIOError):
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False
+
+
+def _kill(child: "subprocess.Popen[bytes]") -> None:
+    if child.poll() is None:
+        os.killpg(child.pid, signal.SIGKILL)
+        with suppress(subprocess.TimeoutExpired):  # inside a hung driver, not even SIGKILL ends it
+            child.wait(2)
+
+
+def _cause(exit_code: int, printed: bytes) -> str:
+    if exit_code < 0:
+        return f"its program crashed ({signal.strsignal(-exit_code)})"
+    lines = printed.decode(errors="replace").strip().splitlines() or ["its program said nothing"]
+    # GStreamer goes on talking after its error.
+    return next((line for line in lines if line.startswith(("ERROR", "Error"))), lines[-1])[:300].rstrip(".")

@@ -1,0 +1,139 @@
+"""Keeps the retained topics up to date."""
+
+import math
+import os
+import platform
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import cv2
+import msgspec
+import numpy as np
+
+from leafwatch import __version__
+from leafwatch.daemon import board
+from leafwatch.daemon.alerts import DAY_SECONDS
+from leafwatch.daemon.clock import clock_is_synced, utc_timestamp
+from leafwatch.daemon.commands import Commands
+from leafwatch.daemon.watch import Watch
+from leafwatch.files import write_atomically
+from leafwatch.mqtt.allowance import PictureAllowance
+from leafwatch.mqtt.home_assistant import discovery_payload, discovery_topic
+from leafwatch.mqtt.messages import Health, Info, State
+from leafwatch.mqtt.sender import Sender
+from leafwatch.mqtt.topics import device_topic
+from leafwatch.wording import condition_words
+
+_HEALTH_EVERY_SECONDS = (1, 600)  # the interval, within these bounds
+_SLACK_SECONDS = 120
+_ACTIVITY_WORDS = {
+    "starting": "Starting",
+    "night": "Night",
+    "out_of_season": "Out of season",
+    "fault": "Cannot diagnose",
+}
+_STATUS_WORDS = {"healthy": "Healthy", "unsure": "Unsure", "no_leaf": "No leaf in view", "poor_image": "Poor picture"}
+
+
+@dataclass
+class Status:
+    watch: Watch
+    sender: Sender
+    allowance: PictureAllowance
+    commands: Commands
+    state_dir: Path
+    sleeps: bool
+    skipped_turns: int = 0
+    _started: float = field(default_factory=time.monotonic)
+    _health_at: float = -math.inf
+    _news: object = None
+
+    @property
+    def _health_every_seconds(self) -> float:
+        return float(np.clip(self.watch.config.camera.interval_seconds, *_HEALTH_EVERY_SECONDS))
+
+    @property
+    def _report_within_seconds(self) -> float:
+        """One report may be late or lost before the device counts as silent."""
+        every = self.watch.config.camera.interval_seconds if self.sleeps else self._health_every_seconds
+        return math.ceil(2 * every + _SLACK_SECONDS)
+
+    def introduce(self) -> None:
+        """Called before the link starts. Discovery precedes the rest, so Home Assistant is listening for it."""
+        config, diagnoser = self.watch.config, self.watch.diagnoser
+        if config.mqtt.home_assistant:
+            payload = discovery_payload(config.device_id, self._report_within_seconds, self.sleeps)
+            self.sender.retain(discovery_topic(config.device_id), msgspec.json.encode(payload))
+        self.publish_state()
+        info = Info(
+            version=__version__,
+            libraries={"python": platform.python_version(), "numpy": np.__version__, "opencv": cv2.__version__},
+            model=diagnoser.model_id if diagnoser else None,
+            classes=diagnoser.competing_classes if diagnoser else (),
+            camera=config.camera.kind,
+            interval_seconds=config.camera.interval_seconds,
+            tile_pixels=config.camera.tile_pixels,
+            region=config.camera.region,
+        )
+        self._retain("info", info)
+        self.publish_health()
+
+    def publish_state(self) -> None:
+        watch, memory = self.watch, self.watch.memory
+        healthy_at, newest = memory.alerts.healthy_at, memory.newest
+        if watch.activity == "watching" and newest:
+            summary = _STATUS_WORDS.get(newest.status) or condition_words(newest.label or "").capitalize()[:255]
+        else:
+            summary = _ACTIVITY_WORDS[watch.activity]
+        state = State(
+            activity=watch.activity,
+            summary=summary,
+            diagnosis=newest,
+            alerts=tuple(memory.alerts.open.values()),
+            suspected=watch.rules.suspected(),
+            healthy_today=healthy_at is not None
+            and watch.clock.elapsed() - healthy_at < DAY_SECONDS
+            and watch.activity != "fault"
+            and not (newest and newest.status == "diseased"),
+            sleeps=self.sleeps,
+            next_report_within_seconds=self._report_within_seconds,
+        )
+        self._retain("state", state)
+
+    def publish_health_if_due(self) -> None:
+        """News does not wait for the next regular report."""
+        watch = self.watch
+        news = (watch.problems.current(), watch.activity, bool(watch.diagnosed), bool(self.sender.delivered))
+        age = time.monotonic() - self._health_at
+        if age >= self._health_every_seconds or (news != self._news and age >= _HEALTH_EVERY_SECONDS[0]):
+            self._news = news
+            self.publish_health()
+
+    def publish_health(self) -> None:
+        watch, self._health_at = self.watch, time.monotonic()
+        health = Health(
+            at=utc_timestamp(),
+            clock_synced=clock_is_synced(),
+            uptime_seconds=round(time.monotonic() - self._started),
+            activity=watch.activity,
+            problems=watch.problems.current(),
+            camera=watch.camera_state,
+            diagnosed=watch.diagnosed,
+            delivered=self.sender.delivered,
+            skipped_turns=self.skipped_turns,
+            ignored_commands=self.commands.ignored,
+            queue=watch.outbox.queue(),
+            picture_bytes_today=self.allowance.spent_today,
+            disk_free_bytes=board.disk_free_bytes(self.state_dir),
+            temperature_celsius=board.temperature_celsius(),
+            under_voltage=board.under_voltage(),
+        )
+        self._retain("health", health)
+        if copy := os.environ.get("LEAFWATCH_HEALTH_FILE"):  # for those who cannot ask the broker
+            with suppress(OSError):
+                write_atomically(Path(copy), msgspec.json.encode(health))
+
+    def _retain(self, name: str, message: msgspec.Struct) -> None:
+        self.sender.retain(device_topic(self.watch.config.device_id, name), msgspec.json.encode(message))

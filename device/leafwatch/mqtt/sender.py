@@ -1,0 +1,105 @@
+"""Chooses what goes to the broker next."""
+
+import threading
+import time
+
+from leafwatch.mqtt.allowance import PictureAllowance
+from leafwatch.mqtt.connection import Connection, RefusedError
+from leafwatch.mqtt.outbox import Outbox
+from leafwatch.mqtt.refusals import Refusals
+from leafwatch.mqtt.store import SEND_ORDER, Key, Message
+from leafwatch.mqtt.topics import device_topic
+from leafwatch.problems import Problems
+
+_PICTURES = ("alert_picture", "thumbnail", "photo")
+_BACKLOG_PER_ROUND = 20  # then the retained topics get their turn again
+
+
+class Sender:
+    """One message is in flight at a time, which keeps the order through any failure."""
+
+    def __init__(self, device_id: str, outbox: Outbox, allowance: PictureAllowance, problems: Problems) -> None:
+        self.delivered = 0  # diagnoses
+        self.progressed_at = time.monotonic()
+        self._device_id = device_id
+        self._outbox = outbox
+        self._allowance = allowance
+        self._problems = problems
+        self._refusals = Refusals()
+        self._lock = threading.Lock()
+        self._retained: dict[str, bytes] = {}  # sent in the order of their first mention
+        self._unsent: set[str] = set()
+
+    def retain(self, topic: str, payload: bytes) -> None:
+        """Only the newest value counts, so it needs no place in the outbox."""
+        with self._lock:
+            if self._retained.get(topic) != payload:
+                self._retained[topic] = payload
+                self._unsent.add(topic)
+
+    def repeat_retained(self) -> None:
+        with self._lock:
+            self._unsent.update(self._retained)
+        self._refusals.lift_pauses(except_for=_PICTURES)
+
+    def send_some(self, connection: Connection) -> bool:
+        """Whether there was anything to try."""
+        tried = [self._send_retained(connection, topic) for topic in list(self._retained)]
+        for _ in range(_BACKLOG_PER_ROUND):
+            if not (message := self._next_message()):
+                return any(tried)
+            topic = device_topic(self._device_id, message.topic)
+            if self._publish(connection, message.kind, message.key, topic, message.payload):
+                self._outbox.remove(message)
+                self.delivered += message.kind == "diagnosis"
+        return True
+
+    def _send_retained(self, connection: Connection, topic: str) -> bool:
+        key, lane = (topic, 0), topic.rpartition("/")[2]
+        if topic not in self._unsent or self._refusals.is_paused(lane) or key in self._refusals.passed_over():
+            return False
+        payload = self._retained[topic]
+        if self._publish(connection, lane, key, topic, payload, retain=True):
+            with self._lock:
+                if self._retained[topic] is payload:
+                    self._unsent.remove(topic)
+        return True
+
+    def _next_message(self) -> Message | None:
+        for kind in SEND_ORDER:
+            if self._refusals.is_paused(kind):
+                continue
+            if not (message := self._outbox.oldest(kind, self._refusals.passed_over())):
+                continue
+            if kind not in ("thumbnail", "photo") or self._allowance.spend(len(message.payload)):
+                return message
+            if len(message.payload) > self._allowance.bytes_per_day:
+                self._outbox.drop(message)
+            else:
+                self._refusals.pause(kind)
+        return None
+
+    def _publish(
+        self, connection: Connection, lane: str, key: Key, topic: str, payload: bytes, retain: bool = False
+    ) -> bool:
+        part = f"{lane} messages"
+        try:
+            connection.publish(topic, payload, retain or topic.endswith("/thumbnail"))
+        except RefusedError as refusal:
+            if refusal.whole_topic:
+                self._refusals.pause(lane)
+                self._problems.report(part, f"The broker denies {topic} ({refusal}); allow it in the broker's ACL.")
+            elif self._refusals.strike(key):
+                self._problems.report(part, f"The broker does not take a message on {topic} ({refusal}); others go on.")
+            return False
+        except OSError:
+            if lane in _PICTURES:  # a broker that hangs up on their size must not cost the rest its connection
+                self._refusals.pause(lane)
+            if self._refusals.strike(key):
+                self._problems.report(part, f"The connection fails on one message on {topic}; others go on.")
+            raise
+        self._refusals.taken(lane, key)
+        self._problems.clear(part)
+        if not retain:
+            self.progressed_at = time.monotonic()
+        return True

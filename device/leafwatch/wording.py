@@ -1,0 +1,13 @@
+"""Labels and lengths of time, as a farmer would say them."""
+
+
+def condition_words(label: str) -> str:
+    """`Wheat___brown_rust` is "brown rust"."""
+    return " ".join(label.rpartition("___")[2].replace("_", " ").split())
+
+
+def duration_words(seconds: float) -> str:
+    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * length:
+            return f"{round(seconds / length)} {unit}s"
+    return "a minute" if seconds >= 45 else "a few seconds"
