@@ -7,10 +7,14 @@ DATA ?= ../shared/data
 export DATA
 
 .PHONY: help install demo test test-oldest lint accuracy starters bench faithfulness soak traffic test-home-assistant
+.PHONY: deploy status rollback logs aim test-vm test-arm
 
 help:
 	@echo "make demo [PHOTOS=dir] [DURATION=s]  train a small model and watch diagnoses arrive"
 	@echo "make install                         put the leafwatch command in $(BIN)"
+	@echo "make deploy HOSTS='pi@north pi@south' [MODEL=m] [CONFIG=file] [DRY_RUN=1]"
+	@echo "make deploy INVENTORY=file           install or update devices"
+	@echo "make status | rollback | logs | aim  [HOSTS=... or INVENTORY=file]"
 	@echo "make test                            run the tests"
 	@echo "make test-oldest                     the starters under a device's oldest libraries"
 	@echo "make lint                            ruff, mypy and the import rules"
@@ -20,6 +24,8 @@ help:
 	@echo "make soak                            10,000 frames, 100 kills, 20 broker outages"
 	@echo "make traffic [DATA=dir]              a day's bytes on the wire and on the card"
 	@echo "make test-home-assistant             discovery, against Home Assistant's own code"
+	@echo "make test-vm                         deploys to real systemd in a virtual machine"
+	@echo "make test-arm [DATA=dir]             a Pi's release on an emulated Cortex-A53"
 	@echo "make starters [DATA=dir]             rebuild the starter models"
 
 $(BIN)/pip:
@@ -39,6 +45,26 @@ install: $(VENV)/with-trainer
 # Recipes read users' values from the environment, so the shell never parses them.
 demo: $(VENV)/with-trainer
 	@$(BIN)/leafwatch demo $(if $(PHOTOS),--photos "$$PHOTOS") $(if $(DURATION),--seconds "$$DURATION")
+
+# `value` keeps make itself from expanding a $ in what a user typed.
+$(foreach name,HOSTS MODEL CONFIG INVENTORY SSH_CONFIG,$(eval override $(name) := $$(value $(name)))$(eval export $(name)))
+is_set = $(filter-out 0 no false,$(1))
+FLEET = $(if $(CONFIG),--config="$$CONFIG") $(if $(INVENTORY),--config="$$INVENTORY") \
+	$(if $(SSH_CONFIG),--ssh-config="$$SSH_CONFIG") -- "$$HOSTS"
+
+deploy: $(VENV)/with-deploy
+	$(if $(and $(CONFIG),$(INVENTORY)),$(error Give CONFIG or INVENTORY, not both))
+	@$(BIN)/leafwatch deploy $(if $(MODEL),--model="$$MODEL") $(if $(call is_set,$(DRY_RUN)),--dry-run) \
+		$(if $(call is_set,$(REPLACE)),--replace) $(FLEET)
+
+status rollback logs aim: $(VENV)/with-deploy
+	@$(BIN)/leafwatch $@ $(FLEET)
+
+test-vm: $(VENV)/with-dev
+	$(BIN)/pytest --verbose --exitfirst --capture=no tests/outside_ci/vm.py
+
+test-arm: $(VENV)/with-dev
+	$(BIN)/pytest --verbose --capture=no tests/outside_ci/arm.py
 
 test: $(VENV)/with-dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4

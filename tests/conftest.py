@@ -1,5 +1,6 @@
 import fcntl
 import os
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,9 @@ from helpers import MOSQUITTO, Broker
 from leafwatch.model.model import load_model
 from leafwatch.simulation import draw_class_folders, draw_leaf
 from leafwatch_cli.main import main
+from leafwatch_export.deploy.parts import zip_of
 from leafwatch_trainer.training import Options, train
+from ssh_hosts import SSHD, SshHosts
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
@@ -98,3 +101,17 @@ def leafwatch(capsys):
         return code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def hosts(tmp_path, monkeypatch):
+    """Machines to deploy to, from a workstation of its own whose cache holds a stand-in wheel."""
+    if SSHD is None:
+        pytest.skip("needs sshd: sudo apt install openssh-server")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "workstation"))
+    wheel = tmp_path / "ballast-1-py3-none-any.whl"
+    wheel.write_bytes(zip_of({"ballast/data": np.random.default_rng(0).bytes(2_000_000)}))
+    monkeypatch.setattr("leafwatch_export.deploy.release.wheels_for", lambda *_: [wheel])
+    with closing(SshHosts(tmp_path / "ssh")) as machines:
+        yield machines

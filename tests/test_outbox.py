@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from helpers import diagnosis_of, wait_until
 from leafwatch.daemon.config import StorageSettings
 from leafwatch.diagnosis.result import SickTile, Tiles
-from leafwatch.errors import OutboxError
+from leafwatch.mqtt import formats, store
 from leafwatch.mqtt.allowance import PictureAllowance
 from leafwatch.mqtt.connection import Connection
 from leafwatch.mqtt.outbox import Outbox, damaged_outboxes
@@ -109,13 +109,64 @@ def test_a_damaged_outbox_is_set_aside(tmp_path, damage):
     assert damaged_outboxes(tmp_path)[0].read_bytes()[100:] == ruin[100:]
 
 
-def test_a_newer_outbox_is_refused_and_left_alone(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "outbox.sqlite")) as database:
-        database.execute("PRAGMA user_version = 99")
+@contextmanager
+def next_release(on_trial=False):
+    """One whose format today's release cannot read."""
+    with pytest.MonkeyPatch.context() as patch:
+        if on_trial:
+            patch.setenv("LEAFWATCH_STORE_FORMAT", str(store.FORMAT_VERSION))
+        patch.setattr(store, "_STEPS", (*store._STEPS, ("CREATE TABLE later (anything)",)))
+        patch.setattr(formats, "FORMAT_VERSION", len(store._STEPS))
+        patch.setattr(store, "FORMAT_VERSION", len(store._STEPS))
+        yield
+
+
+def run_and_store(folder, name):
+    """Returns the note that the run before left."""
+    with closing(open_outbox(folder)) as outbox:
+        note = outbox.note("alerts")
+        outbox.add("diagnosis", "diagnosis", name)
+        outbox.write(lambda store: store.set_note("alerts", name))
+        return note
+
+
+def test_the_outbox_survives_a_failed_trial_an_update_and_a_rollback(tmp_path):
+    run_and_store(tmp_path, b"old")
     before = (tmp_path / "outbox.sqlite").read_bytes()
-    with pytest.raises(OutboxError, match="newer"):
-        open_outbox(tmp_path)
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+    with next_release(on_trial=True):
+        assert run_and_store(tmp_path, b"failed trial") == b"old"
+    assert (tmp_path / "outbox.sqlite").read_bytes() == before
+    assert run_and_store(tmp_path, b"old again") == b"old"
+
+    with next_release(on_trial=True):
+        assert run_and_store(tmp_path, b"good trial") == b"old again"
+    with next_release():
+        assert run_and_store(tmp_path, b"confirmed") == b"good trial"
+    before = (tmp_path / "outbox.sqlite").read_bytes()
+    assert run_and_store(tmp_path, b"rolled back") == b"confirmed"
+    assert (tmp_path / "outbox.sqlite").read_bytes() == before
+
+    with next_release(), closing(open_outbox(tmp_path)) as outbox:
+        assert outbox.note("alerts") == b"rolled back"
+        assert list(drain(outbox)) == [
+            b"old",
+            b"old again",
+            b"failed trial",
+            b"good trial",
+            b"confirmed",
+            b"rolled back",
+        ]
+    assert [path.name for path in tmp_path.glob("*.sqlite")] == ["outbox.sqlite"]
+
+
+def test_a_damaged_file_beside_a_newer_outbox_is_the_one_set_aside(tmp_path):
+    with next_release():
+        run_and_store(tmp_path, b"newer")
+    (tmp_path / f"outbox.format-{store.FORMAT_VERSION}.sqlite").write_bytes(b"rubbish" * 1000)
+    run_and_store(tmp_path, b"older")
+    assert [path.read_bytes() for path in damaged_outboxes(tmp_path)] == [b"rubbish" * 1000]
+    with next_release(), closing(open_outbox(tmp_path)) as outbox:
+        assert list(drain(outbox)) == [b"newer", b"older"]
 
 
 def test_an_outbox_of_format_1_opens_whole(tmp_path):

@@ -13,12 +13,21 @@ from leafwatch import __version__
 from leafwatch.errors import LeafwatchError
 
 _RECIPES = ("field", "ildd", "wheat-rf")
-_TRAINER_PACKAGES = {"amqtt", "joblib", "onnx", "scipy", "skl2onnx", "sklearn", "tqdm"}
+_EXTRAS = {
+    "trainer": {"amqtt", "joblib", "onnx", "scipy", "skl2onnx", "sklearn", "tqdm"},
+    "deploy": {"tomli_w"},
+}
 
 
 def _seed(text: str) -> int:
     if not text.isdecimal() or int(text) >= 2**32:
         raise argparse.ArgumentTypeError("a seed is a whole number from 0 to 4294967295")
+    return int(text)
+
+
+def _patience(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= 1800:
+        raise argparse.ArgumentTypeError("give whole seconds, from 1 to 1800")
     return int(text)
 
 
@@ -63,7 +72,29 @@ def _parser() -> argparse.ArgumentParser:
     snapshot.add_argument("--out", type=Path, default=Path("snapshot.jpg"), metavar="FILE", help="default: %(default)s")
     for command in (run, check, snapshot):
         command.add_argument("--config", required=True, type=Path, metavar="FILE")
+    _add_fleet_commands(commands)
     return parser
+
+
+def _add_fleet_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    deploy = commands.add_parser("deploy", help="install or update devices over ssh")
+    deploy.add_argument("--model", help="a .leafmodel file or a starter; default: the config's, then the device's")
+    deploy.add_argument("--dry-run", action="store_true", help="say what would change, and how much would be sent")
+    deploy.add_argument("--replace", action="store_true", help="let a new machine take over a known device_id")
+    status = commands.add_parser("status", help="show each device's release and health")
+    rollback = commands.add_parser("rollback", help="return devices to the release before")
+    logs = commands.add_parser("logs", help="show the end of each device's log")
+    logs.add_argument("--lines", type=int, default=50, metavar="N", help="default: %(default)s")
+    aim = commands.add_parser("aim", help="fetch a snapshot from each device")
+    for command in (deploy, status, rollback, logs, aim):
+        command.set_defaults(module="fleet")
+        command.add_argument("hosts", nargs="*", metavar="HOST", help="as for ssh, such as pi@north")
+        command.add_argument("--config", "--inventory", type=Path, metavar="FILE", help="a config or an inventory")
+        command.add_argument("--ssh-config", type=Path, metavar="FILE", help="instead of ~/.ssh/config")
+    for command in (deploy, rollback):
+        command.add_argument(
+            "--patience", type=_patience, default=180, metavar="SECONDS", help="for a release to prove itself"
+        )
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -76,15 +107,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     try:
-        exit_code: int = importlib.import_module(f"leafwatch_cli.{arguments.command}").run(arguments)
+        module = getattr(arguments, "module", arguments.command)
+        exit_code: int = importlib.import_module(f"leafwatch_cli.{module}").run(arguments)
         return exit_code
     except LeafwatchError as error:
         print(f"leafwatch: {error}", file=sys.stderr)
     except ModuleNotFoundError as error:
-        if error.name not in _TRAINER_PACKAGES:
+        if not (extra := next((name for name, packages in _EXTRAS.items() if error.name in packages), None)):
             raise
         print(
-            f"leafwatch: '{arguments.command}' needs the trainer extra; in a checkout, run: pip install '.[trainer]'",
+            f"leafwatch: '{arguments.command}' needs the {extra} extra; in a checkout, run: pip install '.[{extra}]'",
             file=sys.stderr,
         )
     except BrokenPipeError:  # as after `| head`; Python would complain again when it flushes at exit

@@ -43,6 +43,9 @@ def run_loop(watch: Watch, status: Status, commands: Commands, signals: Signals,
             signals.capture = commands.capture_wanted = False
         watch.turn(asked)
         status.publish_state()
+        if asked:
+            status.requested_captures += 1
+            status.publish_health()
         if is_due:
             due, missed = next_turn(due, time.monotonic(), watch.config.camera.interval_seconds)
             status.skipped_turns += missed

@@ -46,9 +46,11 @@ class Status:
     state_dir: Path
     sleeps: bool
     skipped_turns: int = 0
+    requested_captures: int = 0
     _started: float = field(default_factory=time.monotonic)
     _health_at: float = -math.inf
     _news: object = None
+    _copied_at_count: int = 0
 
     @property
     def _health_every_seconds(self) -> float:
@@ -110,10 +112,24 @@ class Status:
         if age >= self._health_every_seconds or (news != self._news and age >= _HEALTH_EVERY_SECONDS[0]):
             self._news = news
             self.publish_health()
+        elif self.sender.acknowledged != self._copied_at_count:
+            self._copy_health()
 
     def publish_health(self) -> None:
-        watch, self._health_at = self.watch, time.monotonic()
-        health = Health(
+        self._health_at = time.monotonic()
+        self._copy_health()  # first, so that the copy does not yet count this message
+        self._retain("health", self._health())
+
+    def _copy_health(self) -> None:
+        """For those who cannot ask the broker."""
+        self._copied_at_count = self.sender.acknowledged
+        if copy := os.environ.get("LEAFWATCH_HEALTH_FILE"):
+            with suppress(OSError):
+                write_atomically(Path(copy), msgspec.json.encode(self._health()))
+
+    def _health(self) -> Health:
+        watch = self.watch
+        return Health(
             at=utc_timestamp(),
             clock_synced=clock_is_synced(),
             uptime_seconds=round(time.monotonic() - self._started),
@@ -122,6 +138,8 @@ class Status:
             camera=watch.camera_state,
             diagnosed=watch.diagnosed,
             delivered=self.sender.delivered,
+            acknowledged=self.sender.acknowledged,
+            requested_captures=self.requested_captures,
             skipped_turns=self.skipped_turns,
             ignored_commands=self.commands.ignored,
             queue=watch.outbox.queue(),
@@ -130,10 +148,6 @@ class Status:
             temperature_celsius=board.temperature_celsius(),
             under_voltage=board.under_voltage(),
         )
-        self._retain("health", health)
-        if copy := os.environ.get("LEAFWATCH_HEALTH_FILE"):  # for those who cannot ask the broker
-            with suppress(OSError):
-                write_atomically(Path(copy), msgspec.json.encode(health))
 
     def _retain(self, name: str, message: msgspec.Struct) -> None:
         self.sender.retain(device_topic(self.watch.config.device_id, name), msgspec.json.encode(message))

@@ -17,7 +17,7 @@ from leafwatch.vision.recipes import unknown_steps
 
 MAX_UNPACKED_BYTES = 2 * 1024**3
 # A device never loads what only the trainer needs, and a deployed copy may lack it.
-_TRAINER_ONLY = "teach/"
+TRAINER_ONLY = "teach/"
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def _read_zip(path: Path, file: io.BufferedReader) -> Archive:
                 raise ModelError(f"{path} unpacks to more than the limit of 2 GiB.")
             manifest_json = zipped.read(MANIFEST_PART)
             manifest = _parse_manifest(path, manifest_json)
-            parts = {name: zipped.read(name) for name in manifest.parts if not name.startswith(_TRAINER_ONLY)}
+            parts = {name: zipped.read(name) for name in manifest.parts if not name.startswith(TRAINER_ONLY)}
     except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, RuntimeError, ValueError) as error:
         raise ModelError(f"The model file {path} is damaged or incomplete; copy or train it again.") from error
     for name, content in parts.items():

@@ -65,8 +65,10 @@ class Health(Struct, frozen=True, kw_only=True):
     activity: Activity
     problems: dict[str, str]  # by failing part
     camera: CameraState
-    diagnosed: int  # these four count from the daemon's start
+    diagnosed: int  # these six count from the daemon's start
     delivered: int
+    acknowledged: int
+    requested_captures: int
     skipped_turns: int
     ignored_commands: int
     queue: Queue

@@ -11,6 +11,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
+from leafwatch.mqtt.formats import open_store
 from leafwatch.mqtt.messages import Queue
 from leafwatch.mqtt.store import Key, Kind, Message, Store, copy_contents
 from leafwatch.problems import Problems
@@ -92,7 +93,7 @@ class Outbox:
                 self._disk.close()
 
     def _write_to_disk(self, change: Callable[[Store], T]) -> T:
-        self._disk = disk = self._disk or Store(self._path, self._max_bytes)
+        self._disk = disk = self._disk or open_store(self._path, self._max_bytes)
         with disk.transaction():
             for key in self._delivered:
                 disk.remove(key)
@@ -124,18 +125,19 @@ class Outbox:
     def _set_aside(self, error: sqlite3.Error) -> bool:
         names = (self._path.with_name(f"outbox.damaged-{number}.sqlite") for number in itertools.count(1))
         aside = next(name for name in names if not name.exists())
+        damaged = Path(getattr(error, "path", None) or (self._disk and self._disk.path) or self._path)
         if self._disk:
             self._disk.close()
         self._disk = None
         try:
             with suppress(FileNotFoundError):
-                os.replace(f"{self._path}-wal", f"{aside}-wal")  # noqa: PTH105
-            self._path.replace(aside)
+                os.replace(f"{damaged}-wal", f"{aside}-wal")  # noqa: PTH105
+            damaged.replace(aside)
         except OSError:
             return False
         log.warning("The outbox is damaged (%s). It is set aside as %s; what can be read of it is sent.", error, aside)
         with suppress(sqlite3.Error), closing(sqlite3.connect(f"{aside.absolute().as_uri()}?mode=ro", uri=True)) as old:
-            self._disk = Store(self._path, self._max_bytes)
+            self._disk = open_store(self._path, self._max_bytes)
             with self._disk.transaction(), suppress(sqlite3.Error):
                 copy_contents(old, self._disk)
         return True

@@ -20,6 +20,7 @@ class Sender:
 
     def __init__(self, device_id: str, outbox: Outbox, allowance: PictureAllowance, problems: Problems) -> None:
         self.delivered = 0  # diagnoses
+        self.acknowledged = 0  # messages of any kind
         self.progressed_at = time.monotonic()
         self._device_id = device_id
         self._outbox = outbox
@@ -98,6 +99,7 @@ class Sender:
             if self._refusals.strike(key):
                 self._problems.report(part, f"The connection fails on one message on {topic}; others go on.")
             raise
+        self.acknowledged += 1
         self._refusals.taken(lane, key)
         self._problems.clear(part)
         if not retain:

@@ -46,12 +46,13 @@ class Store:
     """In a file, or without a path in memory. Every failure is a sqlite3.Error."""
 
     def __init__(self, path: Path | None, max_bytes: int) -> None:
-        self._max_bytes = max_bytes
+        self.path, self._max_bytes = path, max_bytes
         self._database = sqlite3.connect(path or ":memory:", isolation_level=None, check_same_thread=False)
         try:
             self._prepare(path)
             self.stream: str = self._one("SELECT id FROM stream")
-        except BaseException:
+        except BaseException as error:
+            error.path = path  # type: ignore[attr-defined]  # says which file to set aside
             self._database.close()
             raise
 

@@ -1,0 +1,1 @@
+"""Builds releases on the workstation, and takes them to devices over ssh."""

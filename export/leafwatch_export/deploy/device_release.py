@@ -1,0 +1,120 @@
+"""Turns what was asked for a device into its release."""
+
+import ipaddress
+import re
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import tomli_w
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+from leafwatch.daemon.config import Config, parse_config
+from leafwatch.diagnosis.diagnoser import Diagnoser
+from leafwatch.model.model import load_model
+from leafwatch.mqtt.credentials import secure
+from leafwatch.mqtt.settings import FILE_KEYS
+from leafwatch.mqtt.store import FORMAT_VERSION
+from leafwatch_export.deploy.errors import DeployError
+from leafwatch_export.deploy.inventory import Wish
+from leafwatch_export.deploy.keeper_link import Json, Keeper
+from leafwatch_export.deploy.machine import Machine
+from leafwatch_export.deploy.parts import Part, code_part, model_part
+from leafwatch_export.deploy.release import Release, unit_text
+from leafwatch_export.deploy.wheels import LIME
+
+SITE = "leafwatch"
+_STATE_DIR = "/var/lib/leafwatch"
+
+
+@dataclass(frozen=True)
+class Device:
+    wish: Wish
+    keeper: Keeper
+    installed: Json
+
+    @property
+    def old_settings(self) -> dict[str, Any]:
+        return tomllib.loads(self.installed["spec"]["settings"]) if self.installed["spec"] else {}
+
+    @property
+    def device_id(self) -> str:
+        """A device keeps its id when it is reached under another name."""
+        named = (self.wish.settings or {}).get("device_id", self.old_settings.get("device_id"))
+        return _id_from_host(self.keeper.remote.name) if named is None else str(named)
+
+
+def _id_from_host(name: str) -> str:
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        name = name.partition(".")[0]
+    return re.sub(r"[^A-Za-z0-9_-]", "-", name)
+
+
+@cache
+def _checked_model(path: Path, crop: str | None) -> tuple[Part, bool]:
+    """The part, and whether its explanations need the `lime` package."""
+    model = Diagnoser(load_model(path), crop).model
+    return model_part(path), not model.manifest.recipe.pools
+
+
+def device_release(device: Device) -> Release:
+    wish, old = device.wish, device.installed["spec"]
+    if not old and (wish.settings is None or wish.model is None):
+        raise DeployError(f"A first install needs a {'config file' if wish.settings is None else 'model'}.")
+    settings = (device.old_settings if wish.settings is None else wish.settings).copy()
+    settings["device_id"] = device.device_id
+    if settings.pop("state_dir", _STATE_DIR) != _STATE_DIR:
+        raise DeployError(f"The service keeps its state in {_STATE_DIR}; remove state_dir from the config.")
+    config = parse_config(settings | {"model": ""}, str(wish.file or "The device's config"))
+    _check_camera(config, device.keeper.machine)
+    secrets = _secrets(config, wish)
+    settings["mqtt"] = settings["mqtt"] | {key: f"secrets/{key}" for key in secrets}
+
+    model, uses_lime = _checked_model(wish.model, config.crop) if wish.model else (None, old["uses_lime"])
+    model_file = f"{wish.model.stem}.leafmodel" if wish.model else old["model_file"]
+    on_pi = config.camera.kind == "picamera2"
+    spec = {
+        "model": model.name if model else old["model"],
+        "model_file": model_file,
+        "uses_lime": uses_lime,
+        "settings": tomli_w.dumps(settings),
+        "files": {"leafwatch.toml": tomli_w.dumps(settings | {"model": f"model/{model_file}", "state_dir": "state"})},
+        "unit": unit_text("leafwatch.service") + (unit_text("jetson.conf") if config.camera.kind == "jetson" else ""),
+        "packages": ["python3-picamera2"] if on_pi else [],
+        "sees_system_packages": on_pi,
+        "store_format": FORMAT_VERSION,
+        "verify": [
+            ["-m", "leafwatch.daemon.checks", "leafwatch.toml"],
+            ["-c", "import leafwatch_cli.run" + ", picamera2" * on_pi],
+        ],
+    }
+    wheels = LIME if uses_lime and config.thumbnails != "never" else ()
+    code = code_part("leafwatch", "leafwatch_cli")
+    return Release.of(device.keeper.machine.target, code, model, wheels, secrets, spec)
+
+
+def _check_camera(config: Config, machine: Machine) -> None:
+    camera = config.camera
+    if camera.kind == "picamera2" and machine.target.brings_python:
+        raise DeployError(
+            "picamera2 needs the system's own Python 3.11 to 3.13; use Raspberry Pi OS Bookworm or Trixie."
+        )
+    if camera.kind == "jetson" and not machine.has_gstreamer:
+        raise DeployError("The Jetson camera needs GStreamer; run there: sudo apt install gstreamer1.0-tools")
+    folder = PurePosixPath(camera.location)
+    if camera.kind == "folder" and (not folder.is_absolute() or folder.is_relative_to("/home")):
+        raise DeployError("Give the camera's folder as a full path on the device, outside /home, such as /srv/photos.")
+
+
+def _secrets(config: Config, wish: Wish) -> dict[str, bytes | None]:
+    keys = [key for key in FILE_KEYS if getattr(config.mqtt, key)]
+    if wish.file is None:
+        return dict.fromkeys(keys)
+    local = config.mqtt.with_files_under(wish.file.parent)
+    secure(Client(CallbackAPIVersion.VERSION2), local)  # names a missing or unfit file
+    return {key: Path(getattr(local, key)).read_bytes() for key in keys}

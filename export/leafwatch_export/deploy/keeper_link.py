@@ -1,0 +1,77 @@
+"""Talks to the keeper, which travels with each request and so needs nothing installed."""
+
+import itertools
+import json
+import shlex
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from leafwatch_export.deploy.errors import DeployError, UnreachableError
+from leafwatch_export.deploy.machine import Machine, look_at
+from leafwatch_export.deploy.parts import package_files, zip_of
+from leafwatch_export.deploy.ssh import Remote
+
+Json = dict[str, Any]
+# Reads no further than the keeper's own bytes.
+_BOOTSTRAP = """\
+import runpy, sys, tempfile
+def read(size):
+    content = b""
+    while len(content) < size:
+        content += sys.stdin.buffer.raw.read(size - len(content)) or sys.exit("The request broke off.")
+    return content
+with tempfile.NamedTemporaryFile() as file:
+    file.write(read(int(read(10))))
+    file.flush()
+    runpy.run_path(file.name, run_name="__main__")
+"""
+_RETRY_SECONDS = 3
+_LONGEST_TRIAL_SECONDS = 3600
+
+
+@cache
+def _keeper() -> bytes:
+    return zip_of(package_files("leafwatch_export.keeper") | {"__main__.py": b"from keeper.main import main\nmain()\n"})
+
+
+def _block(content: bytes) -> bytes:
+    return b"%010d" % len(content) + content
+
+
+@dataclass(frozen=True)
+class Keeper:
+    remote: Remote
+    machine: Machine
+    site: str
+
+    @classmethod
+    def on(cls, remote: Remote, site: str) -> "Keeper":
+        return cls(remote, look_at(remote), site)
+
+    def ask(self, request: str, then: Iterable[bytes] = (), **details: object) -> Json:
+        command = f"{'' if self.machine.is_root else 'sudo -n '}python3 -I -c {shlex.quote(_BOOTSTRAP)}"
+        message = json.dumps({"request": request, "site": self.site, **details}).encode()
+        output = self.remote.run(command, itertools.chain([_block(_keeper()), _block(message)], then))
+        reply: Json = json.loads(output.splitlines()[-1])
+        if "error" in reply:
+            raise DeployError(reply["error"])
+        return reply
+
+    def await_outcome(self, patience: float) -> Json:
+        """The device decides alone; this only waits to hear, through a dropped link or a reboot."""
+        started = heard_at = time.monotonic()
+        while time.monotonic() - heard_at < 2 * patience and heard_at - started < _LONGEST_TRIAL_SECONDS:
+            try:
+                installed = self.ask("await_outcome", seconds=60)
+            except DeployError:
+                time.sleep(_RETRY_SECONDS)
+                continue
+            if not installed["record"]["trial"]:
+                return installed
+            heard_at = time.monotonic()
+        raise UnreachableError(
+            "No word came; it will confirm the update or undo it by itself. Ask for its status later."
+        )
