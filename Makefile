@@ -7,13 +7,14 @@ DATA ?= ../shared/data
 export DATA
 
 .PHONY: help install demo test test-oldest lint accuracy starters bench faithfulness soak traffic test-home-assistant
-.PHONY: deploy status rollback logs aim test-vm test-arm
+.PHONY: deploy deploy-hub status rollback logs aim test-vm test-arm
 
 help:
-	@echo "make demo [PHOTOS=dir] [DURATION=s]  train a small model and watch diagnoses arrive"
+	@echo "make demo [PHOTOS=dir] [DURATION=s]  train a small model, and open the dashboard on three fields"
 	@echo "make install                         put the leafwatch command in $(BIN)"
 	@echo "make deploy HOSTS='pi@north pi@south' [MODEL=m] [CONFIG=file] [DRY_RUN=1]"
 	@echo "make deploy INVENTORY=file           install or update devices"
+	@echo "make deploy-hub HOST=pi@hub [ADDRESS=name] [NOTIFY=file]  the broker and the dashboard"
 	@echo "make status | rollback | logs | aim  [HOSTS=... or INVENTORY=file]"
 	@echo "make test                            run the tests"
 	@echo "make test-oldest                     the starters under a device's oldest libraries"
@@ -40,22 +41,31 @@ $(VENV)/with-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	@touch $@
 
-install: $(VENV)/with-trainer
+install: $(VENV)/with-trainer,dashboard
 
 # Recipes read users' values from the environment, so the shell never parses them.
-demo: $(VENV)/with-trainer
+demo: install
 	@$(BIN)/leafwatch demo $(if $(PHOTOS),--photos "$$PHOTOS") $(if $(DURATION),--seconds "$$DURATION")
 
+# Some shells export the workstation's own name as HOST.
+HOST_FROM := $(origin HOST)
 # `value` keeps make itself from expanding a $ in what a user typed.
-$(foreach name,HOSTS MODEL CONFIG INVENTORY SSH_CONFIG,$(eval override $(name) := $$(value $(name)))$(eval export $(name)))
+$(foreach name,HOSTS MODEL CONFIG INVENTORY SSH_CONFIG HUB HOST ADDRESS NOTIFY ADVICE PASSWORD_FILE REVOKE,\
+	$(eval override $(name) := $$(value $(name)))$(eval export $(name)))
 is_set = $(filter-out 0 no false,$(1))
-FLEET = $(if $(CONFIG),--config="$$CONFIG") $(if $(INVENTORY),--config="$$INVENTORY") \
+FLEET = $(if $(HUB),--hub="$$HUB") $(if $(CONFIG),--config="$$CONFIG") $(if $(INVENTORY),--config="$$INVENTORY") \
 	$(if $(SSH_CONFIG),--ssh-config="$$SSH_CONFIG") -- "$$HOSTS"
 
 deploy: $(VENV)/with-deploy
 	$(if $(and $(CONFIG),$(INVENTORY)),$(error Give CONFIG or INVENTORY, not both))
 	@$(BIN)/leafwatch deploy $(if $(MODEL),--model="$$MODEL") $(if $(call is_set,$(DRY_RUN)),--dry-run) \
 		$(if $(call is_set,$(REPLACE)),--replace) $(FLEET)
+
+deploy-hub: $(VENV)/with-dashboard,deploy
+	@$(BIN)/leafwatch deploy-hub $(if $(ADDRESS),--address="$$ADDRESS") $(if $(NOTIFY),--notify="$$NOTIFY") \
+		$(if $(ADVICE),--advice="$$ADVICE") $(if $(PASSWORD_FILE),--password-file="$$PASSWORD_FILE") \
+		$(if $(REVOKE),--revoke="$$REVOKE") $(if $(SSH_CONFIG),--ssh-config="$$SSH_CONFIG") \
+		$(if $(filter command,$(HOST_FROM)),-- "$$HOST")
 
 status rollback logs aim: $(VENV)/with-deploy
 	@$(BIN)/leafwatch $@ $(FLEET)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from farm import CHROMIUM, chromium
 from helpers import MOSQUITTO, Broker
 from leafwatch.model.model import load_model
 from leafwatch.simulation import draw_class_folders, draw_leaf
@@ -115,3 +116,23 @@ def hosts(tmp_path, monkeypatch):
     monkeypatch.setattr("leafwatch_export.deploy.release.wheels_for", lambda *_: [wheel])
     with closing(SshHosts(tmp_path / "ssh")) as machines:
         yield machines
+
+
+@pytest.fixture
+def fleet(hosts, leafwatch):
+    """Runs a command on those machines, and returns its exit code and what it printed."""
+
+    def run(command, *arguments):
+        patience = ["--patience", 12] if command in ("deploy", "deploy-hub", "rollback") else []
+        code, output, errors = leafwatch(command, "--ssh-config", hosts.config, *patience, *arguments)
+        return code, output or errors
+
+    return run
+
+
+@pytest.fixture
+def browser():
+    if CHROMIUM is None:
+        pytest.skip("needs Chromium: sudo apt install chromium")
+    with chromium() as running:
+        yield running

@@ -33,16 +33,6 @@ def configure(tmp_path, broker, drawn_data, model_path):
     return write
 
 
-@pytest.fixture
-def fleet(hosts, leafwatch):
-    def run(command, *arguments):
-        patience = ["--patience", 12] if command in ("deploy", "rollback") else []
-        code, output, errors = leafwatch(command, "--ssh-config", hosts.config, *patience, *arguments)
-        return code, output or errors
-
-    return run
-
-
 def record(host):
     return json.loads((host.home / "record.json").read_text())
 
@@ -214,7 +204,9 @@ def test_picamera2_comes_from_apt_and_stays_visible(hosts, fleet, configure):
     north = hosts.add("north")
     north.fake("apt-get", "echo 'E: Unable to locate package'; exit 100")
     assert "needs the internet" in fleet("deploy", "north", "--config", configure(source="picamera2"))[1]
-    north.fake("apt-get", f'echo "$@" >> {north.root}/apt.log; mkdir -p {north.root}/lib; : > {north.root}/lib/picamera2.py')
+    north.fake(
+        "apt-get", f'echo "$@" >> {north.root}/apt.log; mkdir -p {north.root}/lib; : > {north.root}/lib/picamera2.py'
+    )
     assert fleet("deploy", "north", "--config", configure(source="picamera2"))[0] == 0
     assert "--no-install-recommends python3-picamera2" in (north.root / "apt.log").read_text()
     assert "include-system-site-packages = true" in (north.home / "current/venv/pyvenv.cfg").read_text()

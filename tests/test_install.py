@@ -70,7 +70,7 @@ def test_the_demo_shows_diagnoses_and_ends_by_itself(own_photos, drawn_data, tmp
     photos = ["--photos", drawn_data] if own_photos else []
     output = run(sys.executable, "-m", "leafwatch_cli", "demo", "--seconds", 1, *photos, cwd=tmp_path)
     assert ("leaves are simulated" in output) != own_photos
-    assert "camera/000-Simulated___" in output
+    assert "north-field/0000-Simulated___healthy" in output
 
 
 def test_make_names_the_package_that_is_missing(tmp_path):

@@ -20,7 +20,12 @@ def analyze(folder, files, *arguments):
     return subprocess.run(["systemd-analyze", *arguments, folder / "tried.service"], capture_output=True, text=True)
 
 
-SERVICES = [["leafwatch.service"], ["leafwatch.service", "jetson.conf"]]
+SERVICES = [
+    ["leafwatch.service"],
+    ["leafwatch.service", "jetson.conf"],
+    ["leafwatch-hub.service"],
+    ["leafwatch-broker.service"],
+]
 
 
 @pytest.mark.parametrize("files", [*SERVICES, ["keeper.service"]])

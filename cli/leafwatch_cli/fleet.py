@@ -11,6 +11,7 @@ from leafwatch_export.deploy import rollout
 from leafwatch_export.deploy.address_book import AddressBook
 from leafwatch_export.deploy.device_release import SITE
 from leafwatch_export.deploy.errors import DeployError
+from leafwatch_export.deploy.hub_accounts import HUB_SITE
 from leafwatch_export.deploy.inventory import read_inventory, wishes
 from leafwatch_export.deploy.keeper_link import Keeper
 from leafwatch_export.deploy.outcomes import Outcome, for_each_host, status_outcome, trial_outcome
@@ -19,7 +20,10 @@ from leafwatch_export.deploy.ssh import Remote
 
 def run(arguments: Namespace) -> int:
     hosts = [host for words in arguments.hosts for host in re.findall(r"[^\s,]+", words)]
-    if not hosts and arguments.config:
+    site = HUB_SITE if arguments.hub and arguments.command != "deploy" else SITE
+    if site == HUB_SITE:
+        hosts = [arguments.hub]
+    elif not hosts and arguments.config:
         hosts = list(read_inventory(arguments.config)[1])
     elif not hosts and arguments.command != "deploy":
         book = AddressBook.load()
@@ -27,12 +31,15 @@ def run(arguments: Namespace) -> int:
     if not hosts:
         raise DeployError('Name the hosts, as in HOSTS="pi@north pi@south", or an inventory file.')
     if arguments.command == "deploy":
-        options = rollout.Options(arguments.ssh_config, arguments.dry_run, arguments.replace, arguments.patience)
+        options = rollout.Options(
+            arguments.ssh_config, arguments.dry_run, arguments.replace, arguments.patience, arguments.hub
+        )
         return report(rollout.deploy(wishes(hosts, arguments.config, arguments.model), options))
     remotes, outcomes = {host: Remote(host, arguments.ssh_config) for host in hosts}, dict[str, Outcome]()
     errand = _ERRANDS[arguments.command]
-    outcomes |= for_each_host(remotes, lambda remote: errand(Keeper.on(remote, SITE), arguments), outcomes, "failed")
-    if arguments.command == "rollback":  # so that a second bare `make rollback` goes back only where this one failed
+    outcomes |= for_each_host(remotes, lambda remote: errand(Keeper.on(remote, site), arguments), outcomes, "failed")
+    # A second bare `make rollback` then goes back only where this one failed.
+    if arguments.command == "rollback" and site == SITE:
         book = AddressBook.load()
         book.last_updated = [host for host in book.last_updated if not (host in outcomes and outcomes[host].good)]
         book.save()

@@ -14,8 +14,8 @@ _MARKS = {"rust": ((40, 80), (2, 5), (200, 120, 30)), "blight": ((3, 7), (11, 20
 _SIZE = 256
 
 
-def draw_leaf(condition: str, rng: np.random.Generator) -> Rgb:
-    """One leaf on a grey bench."""
+def draw_leaf(condition: str, rng: np.random.Generator, on_soil: bool = False) -> Rgb:
+    """One leaf, on a grey bench or on soil."""
     length, width = rng.uniform(100, 120), rng.uniform(58, 78)
     along = np.linspace(-1, 1, 60)
     half_width = width * (1 - along**2) * (1 - 0.25 * along)
@@ -41,6 +41,9 @@ def draw_leaf(condition: str, rng: np.random.Generator) -> Rgb:
     inside = np.zeros((_SIZE, _SIZE), dtype=np.uint8)
     cv2.fillPoly(inside, [place(outline)], (1,))
     bench = rng.uniform(140, 190) + rng.uniform(-4, 4, 3)
+    if on_soil:
+        clods = cv2.resize(rng.uniform(0.55, 1.3, (40, 40)), (_SIZE, _SIZE), interpolation=cv2.INTER_CUBIC)
+        bench = clods[..., None] * [92, 74, 70]
     light = cv2.resize(rng.uniform(0.85, 1.1, (4, 4)), (_SIZE, _SIZE), interpolation=cv2.INTER_CUBIC)
     picture = np.where(inside[..., None], blade, bench) * light[..., None] + rng.normal(0, 4, (_SIZE, _SIZE, 1))
     return np.asarray(np.clip(picture, 0, 255), dtype=np.uint8)

@@ -1,5 +1,13 @@
 """Labels and lengths of time, as a farmer would say them."""
 
+import re
+import unicodedata
+
+
+def class_key(label: str) -> str:
+    """The same for names that differ only in case or separators."""
+    return re.sub(r"[\s_.,()-]+", "", unicodedata.normalize("NFC", label).casefold()) or label
+
 
 def condition_words(label: str) -> str:
     """`Wheat___brown_rust` is "brown rust"."""

@@ -46,7 +46,11 @@ def supervise(unit):
         notices.settimeout(0.05)
         environment.append(f"NOTIFY_SOCKET=@leafwatch-test-{os.getpid()}")
         command = ["env", *environment, *shlex.split(settings["ExecStart"])]
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd="/")
+        if "mosquitto" in settings["ExecStart"]:  # started as root, it would turn into a user who cannot read ROOT
+            (ROOT / "mosquitto.conf").write_text(f"user root\n{Path(command[-1]).read_text()}")
+            command[-1] = ROOT / "mosquitto.conf"
+        folder = settings.get("WorkingDirectory", "/")
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=folder)
         (ROOT / f"run/{unit}.starting").write_text(str(process.pid))
         ready = settings.get("Type") != "notify"
         while not ready and process.poll() is None:
@@ -74,6 +78,8 @@ def systemctl(verb, *words):
         stop(unit)
     if verb in ("start", "restart") and not pid_of(unit):
         start(unit)
+    if verb == "reload":
+        os.kill(pid_of(unit), signal.SIGHUP)
     if verb == "enable":
         (ROOT / f"{unit}.enabled").touch()
     if verb == "disable":

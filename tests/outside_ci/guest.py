@@ -54,7 +54,7 @@ def build_image():
 class Guest:
     def __init__(self, folder):
         self.folder, self.ssh_config, self.process = folder, folder / "ssh_config", None
-        self.ports = {22: free_port(), 443: free_port()}
+        self.ports = {22: free_port(), 8443: free_port()}
         subprocess.run(["cp", "--sparse=always", IMAGE / "disk.img", folder], check=True)
         self.ssh_config.write_text(
             f"HostName 127.0.0.1\nPort {self.ports[22]}\nUser pi\nHostKeyAlias guest\nIdentityFile {IMAGE}/key\n"

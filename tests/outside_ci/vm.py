@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import subprocess
 import sys
 import tarfile
@@ -9,7 +10,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from playwright.sync_api import expect
 
+from farm import open_page
 from helpers import wait_until
 from leafwatch_export.deploy import parts, rollout
 from leafwatch_export.deploy.inventory import wishes
@@ -131,3 +134,19 @@ def test_the_other_commands(guest):
         arguments = [sys.executable, "-m", "leafwatch_cli", command, "--ssh-config", guest.ssh_config, "guest"]
         result = subprocess.run(arguments, capture_output=True, text=True, cwd=guest.folder)
         assert (result.returncode, words in result.stdout) == (0, True), result.stdout + result.stderr
+
+
+def test_the_hub_through_to_a_diagnosis_on_the_page(guest, browser, model_path):
+    arguments = ["deploy-hub", "--ssh-config", guest.ssh_config, "--address", "guest", "guest"]
+    output = subprocess.run(
+        [sys.executable, "-m", "leafwatch_cli", *arguments], stdout=subprocess.PIPE, text=True
+    ).stdout
+    assert "updated" in output, output
+    outcome = deploy(guest, model_path, "source = 'folder:/srv/photos'", mqtt="")
+    assert (outcome.word, "But" in outcome.detail) == ("updated", False)
+    page = open_page(browser, f"https://127.0.0.1:{guest.ports[8443]}/", ignore_https_errors=True)
+    page.get_by_label("Password").fill(re.search(r"only now: (\S+)", output)[1])
+    page.get_by_role("button", name="Log in").click()
+    page.locator(".card", has_text="Possible rust").click()
+    expect(page.locator("#picture")).to_contain_text("Marks cover about")
+    page.wait_for_function("() => [...document.images].every(image => image.naturalWidth)")

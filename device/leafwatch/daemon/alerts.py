@@ -4,7 +4,7 @@ import uuid
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, field, structs
 
 from leafwatch.daemon.clock import clock_is_synced, utc_timestamp
 from leafwatch.diagnosis.result import Diagnosis
@@ -79,6 +79,12 @@ class AlertRules:
             "The crop has not been checked for a day, so disease would go unnoticed. Go and look at the camera. "
             f"The last cause: {cause[:1].lower()}{cause[1:].rstrip('.')}.",
         )
+
+    def with_picture(self, alert: Alert, diagnosis_id: str) -> Alert:
+        """The open alert names it too, since `state` may reach a reader first."""
+        pictured = structs.replace(alert, diagnosis_id=diagnosis_id)
+        self.memory.open |= {key: pictured for key, other in self.memory.open.items() if other is alert}
+        return pictured
 
     def rest(self, now: float) -> None:
         self.memory.able_at, self.memory.unanswered_since, self.memory.was_healthy = now, None, False

@@ -92,6 +92,7 @@ class Watch:
     def _report(self, frame: Frame, captured_at: str, diagnosis: Diagnosis, counts: bool, asked: bool) -> None:
         now, diagnosis_id, memory = self.clock.elapsed(), uuid.uuid4().hex, self.memory
         alerts = self.rules.frame(now, diagnosis) if counts else []
+        alerts = [self.rules.with_picture(alert, diagnosis_id) for alert in alerts]
         raises = any(alert.event == "raised" for alert in alerts)
         sort = self.frames.season_sort(now, diagnosis, bool(memory.alerts.open), raises) if counts else None
         wants_picture = takes_thumbnail(self.config.thumbnails, diagnosis, now, memory.thumbnail_at, asked or raises)
@@ -119,7 +120,7 @@ class Watch:
         self.frames.keep(now, frame.rgb, diagnosis_id, sort)
         if alerts:
             picture = self.thumbnails.draw_now(frame.rgb, diagnosis, diagnosis_id) if wants_picture else None
-            self._store([structs.replace(alert, diagnosis_id=diagnosis_id) for alert in alerts], picture)
+            self._store(alerts, picture)
         elif wants_picture:
             self.thumbnails.submit(frame.rgb, diagnosis, diagnosis_id)
 

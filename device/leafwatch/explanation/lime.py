@@ -1,25 +1,22 @@
 """LIME: hide random superpixels, and fit a line to how the label's probability responds."""
 
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.util import find_spec
 
-import cv2
 import numpy as np
 
 from leafwatch.arrays import Floats, Ints, Rgb
 from leafwatch.errors import ConfigError
+from leafwatch.explanation.hiding import contributions
 from leafwatch.explanation.superpixels import Superpixels
 from leafwatch.model.model import Model
-from leafwatch.vision.lesions import find_lesions
-from leafwatch.vision.pooled import features_from_means, region_sums
-from leafwatch.vision.resize import shrink_by
-from leafwatch.vision.scene import CELL_PIXELS, survey
+from leafwatch.vision.pooled import features_from_means
+from leafwatch.vision.scene import survey
 
 SAMPLES = 1000
 _KERNEL_WIDTH = 0.25
 _RIDGE = 1.0
-_HEALED_SHARE = 0.3
 _BATCH = 125  # keeps the ELM's hidden layer for one batch at a few megabytes
 
 
@@ -56,7 +53,7 @@ def _seed(rgb: Rgb) -> int:
 def explain_pooled(model: Model, superpixels: Superpixels, label: int) -> Explanation:
     """Features are sums over superpixels, so the samples need no feature extraction of their own."""
     rng = np.random.default_rng(_seed(superpixels.scene.rgb))
-    shown, hidden = _contributions(model, superpixels, rng)
+    shown, hidden = contributions(model.extractor, superpixels, rng)
     samples = rng.integers(2, size=(SAMPLES, superpixels.count))
     samples[0] = 1
     responses = np.concatenate(
@@ -66,27 +63,6 @@ def explain_pooled(model: Model, superpixels: Superpixels, label: int) -> Explan
         ]
     )
     return Explanation(superpixels, *fit_surrogate(samples, responses), float(responses[0]))
-
-
-def _contributions(model: Model, superpixels: Superpixels, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """What each superpixel adds to the leaf's means, when shown and when hidden.
-
-    Hidden is mostly painted out, and partly like the leaf's unmarked tissue. Paint alone erases all texture, so
-    plain leaf would count as much as a lesion; unmarked tissue alone would miss diseases that leave no lesion.
-    """
-    scene, weights = superpixels.scene, superpixels.cell_weights() / superpixels.scene.cell_weights.sum()
-    lesion_cover = cv2.dilate(shrink_by(scene.lesions.mask.astype(np.float32), CELL_PIXELS), np.ones((3, 3)))
-    unmarked = scene.cell_weights * (1.001 - lesion_cover.ravel()[scene.cells])
-    sums = region_sums(model.extractor.cell_values(scene), np.vstack([weights, unmarked / unmarked.sum()]))
-    shown, healed = sums[:-1], weights.sum(axis=1, keepdims=True) * sums[-1]
-
-    # Painting each half in turn leaves edges between paint and leaf, as a real sample has.
-    painted_sums = np.zeros_like(shown)
-    for half in np.array_split(rng.permutation(superpixels.count), 2):
-        painted = superpixels.painted_out(half)
-        version = replace(scene, original=painted, rgb=painted, lesions=find_lesions(painted, scene.leaf_mask))
-        painted_sums[half] = region_sums(model.extractor.cell_values(version), weights)[half]
-    return shown, _HEALED_SHARE * healed + (1 - _HEALED_SHARE) * painted_sums
 
 
 def fit_surrogate(samples: Ints, responses: Floats) -> tuple[Floats, float, float]:

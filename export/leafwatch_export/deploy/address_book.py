@@ -24,6 +24,7 @@ class AddressBook(Struct):
     format: int = 1
     devices: dict[str, Entry] = {}  # by host
     last_updated: list[str] = []
+    hub: str | None = None
 
     @classmethod
     def load(cls) -> Self:

@@ -19,6 +19,7 @@ from leafwatch.mqtt.credentials import secure
 from leafwatch.mqtt.settings import FILE_KEYS
 from leafwatch.mqtt.store import FORMAT_VERSION
 from leafwatch_export.deploy.errors import DeployError
+from leafwatch_export.deploy.hub_accounts import Account
 from leafwatch_export.deploy.inventory import Wish
 from leafwatch_export.deploy.keeper_link import Json, Keeper
 from leafwatch_export.deploy.machine import Machine
@@ -39,6 +40,11 @@ class Device:
     @property
     def old_settings(self) -> dict[str, Any]:
         return tomllib.loads(self.installed["spec"]["settings"]) if self.installed["spec"] else {}
+
+    @property
+    def needs_hub(self) -> bool:
+        mqtt = (self.wish.settings or {}).get("mqtt", {})
+        return self.wish.settings is not None and isinstance(mqtt, dict) and "url" not in mqtt
 
     @property
     def device_id(self) -> str:
@@ -62,7 +68,7 @@ def _checked_model(path: Path, crop: str | None) -> tuple[Part, bool]:
     return model_part(path), not model.manifest.recipe.pools
 
 
-def device_release(device: Device) -> Release:
+def device_release(device: Device, account: Account | None) -> Release:
     wish, old = device.wish, device.installed["spec"]
     if not old and (wish.settings is None or wish.model is None):
         raise DeployError(f"A first install needs a {'config file' if wish.settings is None else 'model'}.")
@@ -70,9 +76,16 @@ def device_release(device: Device) -> Release:
     settings["device_id"] = device.device_id
     if settings.pop("state_dir", _STATE_DIR) != _STATE_DIR:
         raise DeployError(f"The service keeps its state in {_STATE_DIR}; remove state_dir from the config.")
+    if account:
+        own = {"url": account.url, "username": device.device_id} | dict.fromkeys(account.secrets, "from the hub")
+        settings["mqtt"] = settings.get("mqtt", {}) | own
+    elif device.needs_hub:
+        raise DeployError(
+            "The config names no broker; give url under [mqtt], or set up a hub first, or name it with --hub."
+        )
     config = parse_config(settings | {"model": ""}, str(wish.file or "The device's config"))
     _check_camera(config, device.keeper.machine)
-    secrets = _secrets(config, wish)
+    secrets = account.secrets if account else _secrets(config, wish)
     settings["mqtt"] = settings["mqtt"] | {key: f"secrets/{key}" for key in secrets}
 
     model, uses_lime = _checked_model(wish.model, config.crop) if wish.model else (None, old["uses_lime"])

@@ -61,6 +61,10 @@ def problem_words(installed: Json) -> str:
     return f" But: {problems}" if problems else ""
 
 
+def unchanged(installed: Json, word: str = "unchanged") -> Outcome:
+    return Outcome(word, f"It runs {release_words(installed)}.{problem_words(installed)}", good=True)
+
+
 def trial_outcome(installed: Json, word: str, extra: str = "") -> Outcome:
     outcome = installed["record"]["outcome"]
     if not outcome["failure"]:
@@ -80,7 +84,7 @@ def status_outcome(installed: Json) -> Outcome:
     if not installed["running"]:
         return Outcome("stopped", f"It has {release_words(installed)}, but the service is down; read its logs.{last}")
     doing = ""
-    if health:
+    if health and installed["spec"]["model"]:
         waiting = sum(health["queue"]["waiting"].values())
         doing = f": {health['activity'].replace('_', ' ')}, {health['diagnosed']} diagnosed, {waiting} waiting"
     problems = problem_words(installed)

@@ -3,23 +3,23 @@
 import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from leafwatch_export.deploy.address_book import AddressBook, Entry
 from leafwatch_export.deploy.device_release import SITE, Device, device_release
 from leafwatch_export.deploy.errors import DeployError, UnreachableError
+from leafwatch_export.deploy.hub_accounts import accounts_for
 from leafwatch_export.deploy.inventory import Wish
 from leafwatch_export.deploy.keeper_link import Keeper
 from leafwatch_export.deploy.outcomes import (
     Outcome,
     for_each_host,
-    problem_words,
-    release_words,
     size_words,
     trial_outcome,
+    unchanged,
 )
-from leafwatch_export.deploy.release import Update
+from leafwatch_export.deploy.release import Release, Update
 from leafwatch_export.deploy.ssh import Remote
 
 
@@ -29,6 +29,7 @@ class Options:
     dry_run: bool = False
     replace: bool = False  # a new machine may take over a known device_id
     patience: float = 180
+    hub: str | None = None
 
 
 def deploy(wishes: Sequence[Wish], options: Options) -> dict[str, Outcome]:
@@ -43,24 +44,34 @@ def deploy(wishes: Sequence[Wish], options: Options) -> dict[str, Outcome]:
     devices = for_each_host({wish.host: wish for wish in wishes}, meet, outcomes, "refused")
     outcomes |= _clashes(devices, AddressBook() if options.replace else book)
     fit = {host: device for host, device in devices.items() if host not in outcomes}
-    releases = for_each_host(fit, lambda device: (device, device_release(device)), outcomes, "refused", at_once=1)
+    hub = Remote(name, options.ssh_config) if (name := options.hub or book.hub) else None
+    releases = _releases(fit, hub, outcomes, create_accounts=False)
     updates = for_each_host(releases, lambda it: Update.plan(it[0].keeper, it[1], it[0].installed), outcomes, "refused")
 
     if any(outcome.word == "refused" for outcome in outcomes.values()):
         outcomes |= dict.fromkeys(updates, Outcome("not tried", "Another host was refused, so nothing was changed."))
+        return {host: outcomes[host] for host in remotes}
+    outcomes |= {host: unchanged(devices[host].installed) for host, update in updates.items() if not update.changes}
+    due = {host: devices[host] for host, update in updates.items() if update.changes}
+    if options.dry_run:
+        outcomes |= {host: preview(updates[host]) for host in due}
     else:
-        for host in [host for host, update in updates.items() if not update.changes]:
-            installed = devices[host].installed
-            outcomes[host] = Outcome(
-                "unchanged", f"It runs {release_words(installed)}.{problem_words(installed)}", True
-            )
-            del updates[host]
-        outcomes |= (
-            {host: preview(update) for host, update in updates.items()} if options.dry_run else _roll(updates, options)
-        )
-    if not options.dry_run:
-        _remember(book, devices, outcomes)
+        releases = _releases(due, hub, outcomes, create_accounts=True)
+        outcomes |= _roll({host: replace(updates[host], release=it[1]) for host, it in releases.items()}, options)
+        _remember(AddressBook.load(), devices, outcomes)
     return {host: outcomes[host] for host in remotes}
+
+
+def _releases(
+    devices: Mapping[str, Device], hub: Remote | None, failures: dict[str, Outcome], create_accounts: bool
+) -> dict[str, tuple[Device, Release]]:
+    ids = [device.device_id for device in devices.values() if device.needs_hub]
+    accounts = accounts_for(hub, ids, create_accounts) if hub and ids else {}
+
+    def build(device: Device) -> tuple[Device, Release]:
+        return device, device_release(device, accounts.get(device.device_id))
+
+    return for_each_host(devices, build, failures, "refused", at_once=1)
 
 
 def _clashes(devices: Mapping[str, Device], book: AddressBook) -> dict[str, Outcome]:

@@ -34,10 +34,18 @@ class Remote:
         name = self.host.removeprefix("ssh://").rpartition("@")[2]
         return re.sub(r":\d+$", "", name).strip("[]") if self.host.startswith("ssh://") else name
 
+    def resolved_name(self) -> str:
+        """What an alias in ssh's config stands for."""
+        settings = subprocess.run([*self._ssh, "-G", "--", self.host], capture_output=True, text=True).stdout
+        return next(iter(re.findall(r"^hostname (.+)$", settings, re.MULTILINE)), self.name)
+
+    @property
+    def _ssh(self) -> list[str]:
+        return ["ssh", *(["-F", str(self.ssh_config)] if self.ssh_config else [])]
+
     def run(self, command: str, stdin: Iterable[bytes] = ()) -> str:
         """The command is always our own text. Whatever a user wrote travels on stdin."""
-        settings = ["-F", str(self.ssh_config)] if self.ssh_config else []
-        arguments = ["ssh", "-T", *settings, *(f"-o{option}" for option in _OPTIONS), "--", self.host, command]
+        arguments = [*self._ssh, "-T", *(f"-o{option}" for option in _OPTIONS), "--", self.host, command]
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             try:
                 process = subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=output, stderr=errors)

@@ -24,6 +24,14 @@ _DEVICE = (
 )
 _LIME = "lime==0.2.0.1"
 LIME = (_LIME, "scikit-image==0.25.2", "scikit-learn==1.6.1", "scipy==1.15.3")
+DASHBOARD = (
+    "a2wsgi==1.10.11",
+    "apprise==2.4.0",
+    "flask==3.1.3",
+    "matplotlib==3.10.8",
+    "tzdata",
+    "uvicorn==0.58.0",
+)
 _NEVER_IMPORTED = ("sympy-", "mpmath-")  # onnxruntime declares them for its conversion tools
 
 

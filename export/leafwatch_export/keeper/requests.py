@@ -5,9 +5,9 @@ import shutil
 import sys
 import time
 from pathlib import Path
-from typing import Callable, Dict
+from typing import Callable, List
 
-from . import parts, releases, trial
+from . import broker, parts, releases, trial
 from .site import ROOT, Json, Site
 from .system import (
     KeeperError,
@@ -92,7 +92,7 @@ def await_outcome(site: Site, request: Json) -> Json:
 
 
 def logs(site: Site, request: Json) -> Json:
-    units = [f"--unit={unit}" for unit in (site.unit, site.keeper_unit)]
+    units = [f"--unit={unit}" for unit in (site.unit, site.keeper_unit, *[broker.UNIT] * site.name.endswith("hub"))]
     return {"text": run("journalctl", "--no-pager", "-q", "-o", "short-iso", f"--lines={request['lines']:d}", *units)}
 
 
@@ -112,7 +112,6 @@ def snapshot(site: Site, _: Json) -> Json:
     return {"text": result.stdout.partition("\n")[2], "jpeg": base64.b64encode(jpeg).decode()}
 
 
-REQUESTS: Dict[str, Callable[[Site, Json], Json]] = {
-    handler.__name__: handler
-    for handler in (describe, compare, receive, install, roll_back, await_outcome, logs, snapshot)
-}
+_HANDLERS: List[Callable[[Site, Json], Json]] = [describe, compare, receive, install, roll_back, await_outcome, logs]
+_HANDLERS += [snapshot, broker.read_vault, broker.set_up_broker, broker.device_accounts]
+REQUESTS = {handler.__name__: handler for handler in _HANDLERS}

@@ -1,6 +1,7 @@
 """The device's own programs."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 from typing import Dict, List, Optional
@@ -43,6 +44,14 @@ def running_pid(unit: str) -> int:
     """0 unless the unit has reported that it is ready."""
     state = unit_state(unit)
     return int(state["MainPID"]) if state["ActiveState"] == "active" else 0
+
+
+def last_words(unit: str, since: int) -> str:
+    """Why a service ended, as far as its own output tells."""
+    attempt("journalctl", "--sync")
+    log = attempt("journalctl", "-q", f"_SYSTEMD_UNIT={unit}", f"--since=@{since}", "-n", "100", "-o", "cat").stdout
+    errors = re.findall(r"^(?:leafwatch: |\S*Error\b|\d+: Error).*", log, re.MULTILINE)
+    return last_line(errors[-1] if errors else log).rstrip(".") or "it left no message"
 
 
 def ensure_user(name: str, home: Path) -> None:

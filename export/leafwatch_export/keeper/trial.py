@@ -7,7 +7,7 @@ from typing import List, Optional, Set
 from . import releases
 from .observation import ABILITIES, abilities
 from .site import Json, Site
-from .system import attempt, last_line, remove, run, running_pid, write_durably
+from .system import attempt, last_words, remove, run, running_pid, write_durably
 
 KEPT_RELEASES = 3
 _LOSSES = {
@@ -66,8 +66,7 @@ def _try(site: Site, trial: Json, fallback: Optional[int]) -> Optional[str]:
     if pid and not lost:
         time.sleep(patience / 12)  # the thumbnail is made after the diagnosis, and takes the most memory
     if not pid or running_pid(site.unit) != pid:
-        log = attempt("journalctl", "-q", f"_SYSTEMD_UNIT={site.unit}", f"--since=@{since}", "-n", "1", "-o", "cat")
-        return f"it did not stay running ({last_line(log.stdout).rstrip('.') or 'it left no message'})"
+        return f"it did not stay running ({last_words(site.unit, since)})"
     problems = " ".join((site.health() or {}).get("problems", {}).values()).rstrip(".")
     return f"{_LOSSES[lost[0]]} ({problems or 'it gave no answer in time'})" if lost else None
 

@@ -1,0 +1,131 @@
+"""The command line's options."""
+
+import argparse
+from pathlib import Path
+
+from leafwatch import __version__
+
+_RECIPES = ("field", "ildd", "wheat-rf")
+
+
+def _seed(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**32:
+        raise argparse.ArgumentTypeError("a seed is a whole number from 0 to 4294967295")
+    return int(text)
+
+
+def _patience(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= 1800:
+        raise argparse.ArgumentTypeError("give whole seconds, from 1 to 1800")
+    return int(text)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="leafwatch", description="Diagnose leaf disease from photos.")
+    parser.add_argument("--version", action="version", version=f"leafwatch {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    demo = commands.add_parser("demo", help="train a small model, and watch three fields on the dashboard")
+    demo.add_argument("--photos", type=Path, metavar="DATA", help="class folders, instead of drawn leaves")
+    demo.add_argument("--seconds", type=float, metavar="N", help="stop after watching for this long")
+
+    train = commands.add_parser("train", help="fit a model to folders of photos")
+    train.add_argument("data", nargs="+", type=Path, metavar="DATA", help="a folder with one folder per class")
+    train.add_argument("--out", required=True, type=Path, metavar="MODEL", help="the .leafmodel file to write")
+    train.add_argument("--recipe", choices=_RECIPES, default="field", help="default: %(default)s")
+    train.add_argument("--backbone", metavar="NAME_OR_ONNX", help="add a network: mobilenet, dinov2 or a file")
+    train.add_argument(
+        "--unsure", action="append", default=[], type=Path, metavar="FOLDER", help="photos that must get no answer"
+    )
+    train.add_argument("--healthy", action="append", default=[], metavar="CLASS", help="a class that is healthy")
+    train.add_argument("--credit", action="append", default=[], metavar="TEXT", help="whose photos these are")
+    train.add_argument("--seed", type=_seed, default=0, metavar="N", help="the same seed gives the same model")
+
+    evaluate = commands.add_parser("evaluate", help="score a model on photos that it was not trained on")
+    evaluate.add_argument("data", type=Path, metavar="DATA", help="a folder with one folder per class")
+
+    diagnose = commands.add_parser("diagnose", help="diagnose photos")
+    diagnose.add_argument("photos", nargs="+", type=Path, metavar="PHOTO_OR_FOLDER")
+    diagnose.add_argument("--crop", help="only this crop's classes compete")
+    diagnose.add_argument("--explain", type=Path, metavar="DIR", help="write a LIME thumbnail and its weights there")
+    diagnose.add_argument("--tile", type=int, metavar="PIXELS", help="treat each photo as a canopy, in tiles")
+
+    for command in (evaluate, diagnose):
+        command.add_argument("--model", required=True, help="a .leafmodel file, or a starter: wheat or crops")
+        command.add_argument("--json", action="store_true", help="print JSON instead of a table")
+
+    run = commands.add_parser("run", help="watch a camera and publish diagnoses over MQTT")
+    run.add_argument("--once", action="store_true", help="take one frame, deliver what waits, and exit")
+    check = commands.add_parser("check", help="try the config, model, camera, broker, disk and clock")
+    snapshot = commands.add_parser("snapshot", help="take a marked-up picture, for aiming and focusing")
+    snapshot.add_argument("--out", type=Path, default=Path("snapshot.jpg"), metavar="FILE", help="default: %(default)s")
+    for command in (run, check, snapshot):
+        command.add_argument("--config", required=True, type=Path, metavar="FILE")
+    about = "serve the farmer's page, and send notices"
+    _add_dashboard_options(commands.add_parser("dashboard", help=about, fromfile_prefix_chars="@"))
+    _add_fleet_commands(commands)
+    return parser
+
+
+def _add_page_options(command: argparse.ArgumentParser) -> None:
+    for name, meaning in (
+        ("password-file", "holds the page's password"),
+        ("tls-cert", "the page's certificate, for HTTPS"),
+        ("tls-key", "that certificate's key"),
+        ("notify", "where notices go: an Apprise URL on each line"),
+        ("advice", "your own or translated advice"),
+    ):
+        command.add_argument(f"--{name}", type=Path, metavar="FILE", help=meaning)
+    command.add_argument("--silent-hours", type=float, metavar="N", help="until a notice of silence; default: 3")
+
+
+def _add_dashboard_options(dashboard: argparse.ArgumentParser) -> None:
+    dashboard.add_argument("--broker", required=True, metavar="URL", help="such as mqtts://broker.example:8883")
+    dashboard.add_argument("--port", type=int, metavar="N", help="of the page; default: 8080")
+    dashboard.add_argument("--state-dir", type=Path, metavar="DIR", help="default: ~/.local/state/leafwatch/dashboard")
+    dashboard.add_argument("--listen", metavar="ADDRESS", help="default: 127.0.0.1; any other needs a password")
+    dashboard.add_argument("--picture-megabytes", type=float, metavar="N", help="the cap on pictures; default: 500")
+    _add_page_options(dashboard)
+    broker = dashboard.add_argument_group("the broker's account, as under [mqtt] in a device's config")
+    broker.add_argument("--broker-protocol", choices=("5", "3.1.1"), default="5")
+    broker.add_argument("--broker-username", metavar="NAME")
+    for name in ("password", "ca", "cert", "key"):
+        broker.add_argument(f"--broker-{name}-file", metavar="FILE")
+    broker.add_argument("--broker-allow-plaintext-password", action="store_true")
+
+
+def _add_fleet_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    deploy = commands.add_parser("deploy", help="install or update devices over ssh")
+    deploy.add_argument("--model", help="a .leafmodel file or a starter; default: the config's, then the device's")
+    deploy.add_argument("--dry-run", action="store_true", help="say what would change, and how much would be sent")
+    deploy.add_argument("--replace", action="store_true", help="let a new machine take over a known device_id")
+    status = commands.add_parser("status", help="show each device's release and health")
+    rollback = commands.add_parser("rollback", help="return devices to the release before")
+    logs = commands.add_parser("logs", help="show the end of each device's log")
+    logs.add_argument("--lines", type=int, default=50, metavar="N", help="default: %(default)s")
+    aim = commands.add_parser("aim", help="fetch a snapshot from each device")
+    deploy.add_argument("--hub", metavar="HOST", help="gives the accounts; default: the hub last set up from here")
+    for command in (status, rollback, logs):
+        command.add_argument("--hub", metavar="HOST", help="act on this hub, instead of on devices")
+    aim.set_defaults(hub=None)
+
+    hub = commands.add_parser("deploy-hub", help="install or update the broker and the dashboard over ssh")
+    hub.set_defaults(module="deploy_hub")
+    hub.add_argument("host", nargs="?", metavar="HOST", help="default: the hub last set up from here")
+    hub.add_argument("--address", help="the name or IP address by which devices and phones reach it")
+    hub.add_argument("--listen", metavar="ADDRESS", help="only this address of the hub; default: all of IPv4")
+    hub.add_argument("--port", type=int, metavar="N", help="of the page; default: 8443")
+    hub.add_argument("--broker-port", type=int, metavar="N", help="default: 8883")
+    hub.add_argument("--revoke", action="append", default=[], metavar="DEVICE", help="delete a device's account")
+    _add_page_options(hub)
+
+    for command in (deploy, status, rollback, logs, aim):
+        command.set_defaults(module="fleet")
+        command.add_argument("hosts", nargs="*", metavar="HOST", help="as for ssh, such as pi@north")
+        command.add_argument("--config", "--inventory", type=Path, metavar="FILE", help="a config or an inventory")
+    for command in (deploy, status, rollback, logs, aim, hub):
+        command.add_argument("--ssh-config", type=Path, metavar="FILE", help="instead of ~/.ssh/config")
+    for command in (deploy, rollback, hub):
+        command.add_argument(
+            "--patience", type=_patience, default=180, metavar="SECONDS", help="for a release to prove itself"
+        )

@@ -1,0 +1,17 @@
+"""leafwatch deploy-hub"""
+
+from argparse import Namespace
+from dataclasses import fields
+
+from leafwatch_cli.fleet import report
+from leafwatch_export.deploy.address_book import AddressBook
+from leafwatch_export.deploy.errors import DeployError
+from leafwatch_export.deploy.hub import HubWish, deploy_hub
+from leafwatch_export.deploy.ssh import Remote
+
+
+def run(arguments: Namespace) -> int:
+    if not (host := arguments.host or AddressBook.load().hub):
+        raise DeployError("Name the hub, as in HOST=pi@hub.")
+    wish = HubWish(**{field.name: getattr(arguments, field.name) for field in fields(HubWish)})
+    return report({host: deploy_hub(Remote(host, arguments.ssh_config), wish, arguments.patience)})

@@ -1,0 +1,1 @@
+"""The farmer's web page, its history, and notices to a phone."""

@@ -1,0 +1,70 @@
+"""Two small charts, as SVG. Hatching keeps them readable without colour vision."""
+
+import io
+import threading
+from datetime import datetime, timedelta, tzinfo
+from typing import Any
+
+import matplotlib
+from matplotlib import dates
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from leafwatch_dashboard.timeline import Series
+
+_SICK, _HEALTHY, _UNJUDGED, _INK = "#b3261e", "#9fd3aa", "#e4e1d8", "#3c423b"
+_STYLE: Any = {
+    "font.size": 10.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.axisbelow": True,
+    "ytick.left": False,
+    "text.color": _INK,
+    "xtick.color": _INK,
+    "ytick.color": _INK,
+    "hatch.color": "#b9b4a6",
+}
+_DATES = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
+_drawing = threading.Lock()  # matplotlib's settings are global
+
+
+def draw(kind: str, series: Series, now: float, zone: tzinfo) -> bytes:
+    with _drawing, matplotlib.rc_context(_STYLE):
+        figure = Figure(figsize=(4.6, 2.1), layout="constrained")
+        axes: Any = figure.add_subplot()
+        step = timedelta(seconds=series.step_seconds)
+        starts = [datetime.fromtimestamp(row["start"], zone) for row in series.rows]
+        (_shares if kind == "share" else _severity)(axes, series, [start + step / 2 for start in starts], step)
+        end = datetime.fromtimestamp(now, zone) + step
+        axes.set_xlim(min([*starts[:1], end - 8 * step]), end)
+        locator = dates.AutoDateLocator(zone, minticks=2, maxticks=5)
+        axes.xaxis.set_major_locator(locator)
+        at_zero = ["%Y", "%b", "%d %b", "%d %b", "%H:%M", "%H:%M:%S"]
+        axes.xaxis.set_major_formatter(
+            dates.ConciseDateFormatter(locator, zone, _DATES, zero_formats=at_zero, show_offset=False)
+        )
+        axes.yaxis.set_major_formatter(PercentFormatter(decimals=0))
+        axes.locator_params("y", nbins=4, integer=True)
+        axes.grid(axis="y", color=_UNJUDGED)
+        figure.savefig(svg := io.BytesIO(), format="svg", transparent=True, metadata={"Date": None})
+    return svg.getvalue()
+
+
+def _shares(axes: Any, series: Series, middles: list[datetime], step: timedelta) -> None:
+    sick, healthy = ([100 * row[name] / row["frames"] for row in series.rows] for name in ("sick", "healthy"))
+    judged = [one + other for one, other in zip(sick, healthy, strict=True)]
+    if middles:
+        axes.bar(middles, sick, 0.85 * step, color=_SICK, label="sick")
+        axes.bar(middles, healthy, 0.85 * step, sick, color=_HEALTHY, label="healthy")
+        axes.bar(
+            middles, [100 - x for x in judged], 0.85 * step, judged, color=_UNJUDGED, hatch="////", label="cannot tell"
+        )
+        axes.legend(ncols=3, frameon=False, loc="lower left", bbox_to_anchor=(0, 0.98), borderpad=0, handlelength=1)
+    axes.set_ylim(0, 100)
+
+
+def _severity(axes: Any, series: Series, middles: list[datetime], _: timedelta) -> None:
+    values = [row["severity"] for row in series.rows]
+    axes.plot(middles, [float("nan") if value is None else value for value in values], "o-", color=_SICK, markersize=4)
+    axes.set_ylim(0, max([10, *(1.15 * value for value in values if value)]))

@@ -1,0 +1,83 @@
+"""Delivers queued notices through Apprise. Each address has its own queue, so one that fails affects no other."""
+
+import hashlib
+import logging
+import sqlite3
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import apprise
+from apprise.attachment.memory import AttachMemory
+
+from leafwatch.errors import ConfigError
+from leafwatch_dashboard import pictures
+
+_MAX_FILE_BYTES = 1024**2
+_PICTURE_WAIT_SECONDS = 60
+_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 2, 1800
+_TRIES_WITH_PICTURE = 3  # then every other try goes without, in case the picture is what the service refuses
+_KEPT_SECONDS = 14 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class Address:
+    key: str  # the URL holds a secret, so the history keeps only its hash
+    service: str
+    sender: apprise.Apprise
+
+
+def read_addresses(path: Path | None) -> list[Address]:
+    """One Apprise URL on each line."""
+    if path is None:
+        return []
+    try:
+        if path.stat().st_size > _MAX_FILE_BYTES:
+            raise ConfigError(f"{path} is over 1 MiB, too large for a list of addresses.")
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except OSError as error:
+        raise ConfigError(f"{path} cannot be read: {error.strerror}.") from error
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8 text; save it with the encoding UTF-8.") from None
+    logging.getLogger("apprise").setLevel(logging.CRITICAL)  # its messages may quote a URL
+    addresses = {}
+    for number, url in enumerate((line.strip() for line in lines), 1):
+        if url and not url.startswith("#"):
+            sender = apprise.Apprise(asset=apprise.AppriseAsset(app_id="Leafwatch", app_desc="Leafwatch"))
+            if not (service := apprise.Apprise.instantiate(url, asset=sender.asset)):
+                raise ConfigError(f"{path}, line {number}: Apprise does not know this address; see appriseit.com.")
+            sender.add(service)
+            addresses[url] = Address(hashlib.sha256(url.encode()).hexdigest()[:16], str(service.service_name), sender)
+    return list(addresses.values())
+
+
+def deliver(database: sqlite3.Connection, address: Address, now: float) -> bool:
+    """Tries the oldest waiting notice. Whether it was sent."""
+    query = "SELECT * FROM notices WHERE target = ? AND sent_at IS NULL ORDER BY id LIMIT 1"
+    notice = database.execute(query, (address.key,)).fetchone()
+    if not notice or now < notice["retry_at"] <= now + _LONGEST_RETRY_SECONDS:
+        return False
+    jpeg, failures = pictures.find(database, notice["device"], notice["diagnosis"], "thumbnail"), notice["failures"]
+    if notice["diagnosis"] and not jpeg and 0 <= now - notice["made_at"] < _PICTURE_WAIT_SECONDS:
+        return False
+    with_picture = jpeg and (failures < _TRIES_WITH_PICTURE or failures % 2 == 0)
+    attachment = AttachMemory(jpeg, name=f"{notice['device']}.jpg", mimetype="image/jpeg") if with_picture else None
+    # Noted first: if the history cannot be written, nothing is sent, rather than one notice again and again.
+    retry_at = now + min(_FIRST_RETRY_SECONDS * 2 ** min(failures, 20), _LONGEST_RETRY_SECONDS)
+    database.execute("UPDATE notices SET retry_at = ? WHERE id = ?", (retry_at, notice["id"]))
+    sent = bool(address.sender.notify(notice["body"], notice["title"], body_format="text", attach=attachment))
+    database.execute(
+        "UPDATE notices SET sent_at = ?, failures = failures + ? WHERE id = ?",
+        (time.time() if sent else None, not sent, notice["id"]),
+    )
+    database.execute("DELETE FROM notices WHERE target = ? AND made_at < ?", (address.key, now - _KEPT_SECONDS))
+    return sent
+
+
+def delivery_state(database: sqlite3.Connection, address: Address) -> sqlite3.Row:
+    query = """
+        SELECT max(sent_at) AS last_sent_at, count(*) FILTER (WHERE sent_at IS NULL) AS waiting,
+            total(failures) FILTER (WHERE sent_at IS NULL) AS failures
+        FROM notices WHERE target = ?"""
+    row: sqlite3.Row = database.execute(query, (address.key,)).fetchone()
+    return row

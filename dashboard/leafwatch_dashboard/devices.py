@@ -1,0 +1,95 @@
+"""What is known of each device right now. Reading it costs the same however long the history is."""
+
+import sqlite3
+from collections import Counter
+from dataclasses import dataclass
+from typing import TypeVar
+
+import msgspec
+
+from leafwatch.model.manifest import LeafClass
+from leafwatch.mqtt.messages import Health, Info, Report, State
+
+T = TypeVar("T")
+RECENT_FRAMES = 24
+_USUAL_REPORT_SECONDS = 1320
+
+
+@dataclass(frozen=True)
+class Device:
+    id: str
+    first_heard_at: float
+    heard_at: float | None
+    availability: str | None
+    state: State | None
+    health: Health | None
+    info: Info | None
+    alerts: list[sqlite3.Row]  # the open ones
+    recent: list[str]  # statuses, oldest first
+    newest: Report | None
+    newest_at: float | None
+    thumbnail: str | None  # the diagnosis that it belongs to
+
+    @property
+    def classes(self) -> tuple[LeafClass, ...]:
+        return self.info.classes if self.info else ()
+
+    @property
+    def sleeps(self) -> bool:
+        return bool(self.state and self.state.sleeps)
+
+    @property
+    def report_within_seconds(self) -> float:
+        return self.state.next_report_within_seconds if self.state else _USUAL_REPORT_SECONDS
+
+    @property
+    def tally(self) -> Counter[str]:
+        return Counter(self.recent)
+
+    def silent_seconds(self, now: float) -> float:
+        return now - (self.heard_at or self.first_heard_at)
+
+
+def _decoded(payload: bytes | None, kind: type[T]) -> T | None:
+    return msgspec.json.decode(payload, type=kind) if payload else None
+
+
+def _load(database: sqlite3.Connection, row: sqlite3.Row) -> Device:
+    def rows(query: str) -> list[sqlite3.Row]:
+        return database.execute(query, (row["id"],)).fetchall()
+
+    state = _decoded(row["state"], State)
+    recent = rows(f"SELECT status FROM diagnoses WHERE device = ? ORDER BY at DESC LIMIT {RECENT_FRAMES}")
+    newest = rows("SELECT report, at FROM diagnoses WHERE device = ? ORDER BY at DESC LIMIT 1")
+    if state and state.diagnosis:  # the device knows its newest, whatever its clock says
+        query = "SELECT report, at FROM diagnoses WHERE device = ? AND id = ?"
+        named = database.execute(query, (row["id"], state.diagnosis.id)).fetchone()
+        latest = _decoded(newest[0][0], Report) if newest else None
+        follows = latest and latest.stream == state.diagnosis.stream and latest.sequence > state.diagnosis.sequence
+        newest = newest if follows or not named else [named]
+    thumbnail = rows(
+        "SELECT diagnosis FROM pictures WHERE device = ? AND kind = 'thumbnail' ORDER BY rowid DESC LIMIT 1"
+    )
+    return Device(
+        id=row["id"],
+        first_heard_at=row["first_heard_at"],
+        heard_at=row["heard_at"],
+        availability=row["availability"],
+        state=state,
+        health=_decoded(row["health"], Health),
+        info=_decoded(row["info"], Info),
+        alerts=rows("SELECT * FROM alerts INDEXED BY open_alerts WHERE device = ? AND is_open ORDER BY raised_at"),
+        recent=[frame[0] for frame in reversed(recent)],
+        newest=_decoded(newest[0][0], Report) if newest else None,
+        newest_at=newest[0][1] if newest else None,
+        thumbnail=thumbnail[0][0] if thumbnail else None,
+    )
+
+
+def all_devices(database: sqlite3.Connection) -> list[Device]:
+    return [_load(database, row) for row in database.execute("SELECT * FROM devices WHERE NOT removed").fetchall()]
+
+
+def find_device(database: sqlite3.Connection, device_id: str) -> Device | None:
+    row = database.execute("SELECT * FROM devices WHERE id = ?", (device_id,)).fetchone()
+    return _load(database, row) if row else None

@@ -1,0 +1,165 @@
+"""Stores the devices' messages."""
+
+import sqlite3
+import time
+from dataclasses import dataclass
+
+import msgspec
+
+from leafwatch.mqtt.messages import Alert, Health, Info, Report, State
+from leafwatch_dashboard import pictures, untrusted
+from leafwatch_dashboard.database import set_fact, transaction
+from leafwatch_dashboard.notices import Notices
+
+MAX_DEVICES = 2000
+_READ = ("availability", "state", "health", "info", "diagnosis", "alert", "thumbnail", "photo")
+
+
+@dataclass(frozen=True)
+class Arrival:
+    device: str
+    payload: bytes
+    replayed: bool  # the broker's retained copy, which may be of any age
+    now: float
+    clock_offset: float
+
+    def when(self, timestamp: str, synced: bool) -> float:
+        """A device without network time is usually off by a constant, which its `health` shows."""
+        return max(0, min(self.now, untrusted.seconds(timestamp) + (0 if synced else self.clock_offset)))
+
+
+@dataclass(frozen=True)
+class Intake:
+    database: sqlite3.Connection
+    notices: Notices
+    max_picture_bytes: int
+
+    def store(self, topic: str, payload: bytes, replayed: bool = False, now: float | None = None) -> None:
+        """Once this returns, the message is committed or counted as bad. A failing disk raises sqlite3.Error."""
+        _, device, kind, rest = [*topic.split("/", 3), "", "", ""][:4]
+        if kind not in _READ or not (payload or kind == "photo"):  # an empty message clears a retained topic
+            return
+        try:
+            with transaction(self.database):
+                arrival = self._arrival(untrusted.name(device), payload, replayed, now or time.time())
+                if kind == "photo":
+                    pictures.store_photo(self.database, device, rest, payload, arrival.now)
+                else:
+                    getattr(self, f"_{kind}")(arrival)
+                if kind in ("photo", "thumbnail"):
+                    pictures.trim(self.database, self.max_picture_bytes)
+        except (ValueError, OverflowError) as error:
+            with transaction(self.database):
+                self.database.execute("UPDATE facts SET value = value + 1 WHERE name = 'rejected'")
+                set_fact(self.database, "last_rejected", f"{topic[:100]}: {str(error)[:200]}")
+
+    def _arrival(self, device: str, payload: bytes, replayed: bool, now: float) -> Arrival:
+        known = self.database.execute("SELECT clock_offset FROM devices WHERE id = ?", (device,)).fetchone()
+        if not known:
+            if self.database.execute("SELECT count(*) FROM devices WHERE NOT removed").fetchone()[0] >= MAX_DEVICES:
+                raise ValueError(f"there are already {MAX_DEVICES} devices")
+            self.database.execute("INSERT INTO devices (id, first_heard_at) VALUES (?, ?)", (device, now))
+        return Arrival(device, payload, replayed, now, known[0] if known else 0)
+
+    def _set(self, arrival: Arrival, **columns: object) -> None:
+        assignments = ", ".join(f"{column} = ?" for column in columns)
+        self.database.execute(f"UPDATE devices SET {assignments} WHERE id = ?", (*columns.values(), arrival.device))
+
+    def _availability(self, arrival: Arrival) -> None:
+        if arrival.payload not in (b"online", b"offline"):
+            raise ValueError("it is neither online nor offline")
+        self._set(arrival, availability=arrival.payload.decode())
+        if arrival.payload == b"online":  # a unit on a timer listens only now
+            self.database.execute(
+                "UPDATE reviews SET asked_at = 0 WHERE stage = 'wanted' AND device = ?", (arrival.device,)
+            )
+
+    def _info(self, arrival: Arrival) -> None:
+        self._set(arrival, info=msgspec.json.encode(untrusted.message(arrival.payload, Info)))
+
+    def _health(self, arrival: Arrival) -> None:
+        health = untrusted.message(arrival.payload, Health)
+        sent_at = untrusted.seconds(health.at)
+        self._set(arrival, health=msgspec.json.encode(health))
+        # It may have waited in the broker, so its own time counts where that can be believed.
+        if health.clock_synced:
+            self._set(arrival, heard_at=min(arrival.now, sent_at), clock_offset=0)
+        elif not arrival.replayed:
+            self._set(arrival, heard_at=arrival.now, clock_offset=arrival.now - sent_at)
+        if not arrival.replayed:
+            self._set(arrival, removed=False)
+
+    def _state(self, arrival: Arrival) -> None:
+        state = untrusted.message(arrival.payload, State)
+        self._set(arrival, state=msgspec.json.encode(state))
+        # The device knows best which are open: a clearing may be lost with its card.
+        self.database.execute("UPDATE alerts SET is_open = 0 WHERE device = ? AND is_open", (arrival.device,))
+        for alert in state.alerts:
+            self._note_alert(arrival, alert)
+        if state.diagnosis:
+            self._note_report(arrival, state.diagnosis)
+
+    def _diagnosis(self, arrival: Arrival) -> None:
+        self._note_report(arrival, untrusted.message(arrival.payload, Report))
+
+    def _alert(self, arrival: Arrival) -> None:
+        self._note_alert(arrival, untrusted.message(arrival.payload, Alert))
+
+    def _thumbnail(self, arrival: Arrival) -> None:
+        diagnosis = untrusted.name(untrusted.jpeg_comment(arrival.payload, "thumbnail"))
+        pictures.add(self.database, arrival.device, diagnosis, "thumbnail", arrival.payload, arrival.now)
+
+    def _note_report(self, arrival: Arrival, report: Report) -> None:
+        _check_sender(arrival, report.device_id)
+        if report.sequence < 1 or not all(0 <= (x or 0) <= 100 for x in (report.severity_percent, report.confidence)):
+            raise ValueError("a number is out of range")
+        times = (arrival.when(report.captured_at, report.clock_synced), arrival.now)
+        finding = (report.status, report.severity_percent, report.sampled, msgspec.json.encode(report))
+        self.database.execute(
+            "INSERT OR IGNORE INTO diagnoses VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                arrival.device,
+                untrusted.name(report.id),
+                *times,
+                untrusted.name(report.stream),
+                report.sequence,
+                *finding,
+            ),
+        )
+
+    def _note_alert(self, arrival: Arrival, alert: Alert) -> None:
+        _check_sender(arrival, alert.device_id)
+        row = {
+            "device": arrival.device,
+            "id": untrusted.name(alert.alert_id),
+            "kind": alert.kind,
+            "label": alert.label,
+            "synced": alert.clock_synced,
+            "message": alert.message,
+            "diagnosis": alert.diagnosis_id and untrusted.name(alert.diagnosis_id),
+            "at": arrival.when(alert.at, alert.clock_synced),
+        }
+        this = "device = :device AND id = :id"
+        self.database.execute(
+            "INSERT OR IGNORE INTO alerts (device, id, kind, label, clock_synced, is_open) "
+            "VALUES (:device, :id, :kind, :label, :synced, 0)",
+            row,
+        )
+        if alert.event == "raised":
+            self.database.execute(
+                "UPDATE alerts SET is_open = cleared_at IS NULL, diagnosis = coalesce(diagnosis, :diagnosis) "
+                f"WHERE {this}",
+                row,
+            )
+            change = f"UPDATE alerts SET raised_at = :at, message = :message WHERE {this} AND raised_at IS NULL"
+        else:
+            change = f"UPDATE alerts SET cleared_at = :at, is_open = 0 WHERE {this} AND cleared_at IS NULL"
+        if self.database.execute(change, row).rowcount:
+            self.notices.about_alert(
+                self.database, alert, arrival.now, arrival.now - arrival.when(alert.at, alert.clock_synced)
+            )
+
+
+def _check_sender(arrival: Arrival, device_id: str) -> None:
+    if device_id != arrival.device:
+        raise ValueError("it names another device than its topic")

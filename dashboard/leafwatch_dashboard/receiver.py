@@ -1,0 +1,109 @@
+"""The dashboard's connection to the broker."""
+
+import sqlite3
+import threading
+import time
+from queue import SimpleQueue
+
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+
+from leafwatch.mqtt.connection import PROTOCOLS, login_refusal
+from leafwatch.mqtt.credentials import cause_and_remedy, secure
+from leafwatch.mqtt.settings import MqttSettings
+from leafwatch.mqtt.topics import device_topic
+from leafwatch.problems import Problems
+from leafwatch_dashboard import reviews
+from leafwatch_dashboard.database import fact
+from leafwatch_dashboard.intake import Intake
+
+SESSION_SECONDS = 366 * 24 * 3600
+_KEEPALIVE_SECONDS = 30
+_LONGEST_RETRY_SECONDS = 30
+
+
+class Receiver:
+    def __init__(self, settings: MqttSettings, intake: Intake, problems: Problems) -> None:
+        self.connected = False
+        self.changed_at = time.time()
+        self._settings, self._intake, self._problems = settings, intake, problems
+        # Not guessable: whoever connects under this id takes over the session, and can throw its backlog away.
+        self._client_id = f"leafwatch-{fact(intake.database, 'client')}"
+        self._captures: SimpleQueue[str] = SimpleQueue()
+        self._new_client()  # a mistyped file name should show at once
+
+    def ask_for_capture(self, device: str) -> None:
+        self._captures.put(device)
+
+    def run(self, stopping: threading.Event) -> None:
+        wait = 1
+        while not stopping.is_set():
+            try:
+                self._serve(stopping)
+            except sqlite3.Error as error:
+                self._problems.report("history", f"The history cannot be written ({error}); free some disk space.")
+            except Exception as error:  # paho also raises on packets that it cannot parse
+                self._problems.report(
+                    "broker", f"Cannot reach the broker {self._settings.url}: {cause_and_remedy(error)}."
+                )
+            wait = 1 if self.connected and time.time() - self.changed_at > 5 else min(2 * wait, _LONGEST_RETRY_SECONDS)
+            self._set_connected(False)
+            stopping.wait(wait)
+
+    def _new_client(self) -> Client:
+        protocol = PROTOCOLS[self._settings.protocol]
+        keeps_session = None if self._settings.protocol == "5" else False
+        client = Client(CallbackAPIVersion.VERSION2, self._client_id, keeps_session, protocol=protocol, manual_ack=True)
+        client.on_connect = lambda client, _u, _flags, reason, _p: self._subscribe(client, reason)
+        client.on_subscribe = lambda _c, _u, _mid, reasons, _p: self._subscribed(reasons[0])
+        client.on_message = lambda client, _u, message: self._receive(client, message)
+        secure(client, self._settings)
+        return client
+
+    def _serve(self, stopping: threading.Event) -> None:
+        client, address = self._new_client(), (self._settings.host, self._settings.port, _KEEPALIVE_SECONDS)
+        try:
+            if self._settings.protocol == "5":
+                properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+                properties.SessionExpiryInterval = SESSION_SECONDS
+                client.connect(*address, clean_start=False, properties=properties)
+            else:
+                client.connect(*address)
+            while not stopping.is_set():
+                if client.loop(0.2) != MQTTErrorCode.MQTT_ERR_SUCCESS:
+                    raise ConnectionError("the connection was lost")
+                if self.connected:
+                    self._send_commands(client)
+            client.disconnect()
+        finally:
+            if open_socket := client.socket():
+                open_socket.close()
+
+    def _subscribe(self, client: Client, reason: ReasonCode) -> None:
+        if reason.is_failure:
+            raise ConnectionError(login_refusal(reason))
+        client.subscribe("leafwatch/#", qos=1)
+
+    def _subscribed(self, reason: ReasonCode) -> None:
+        if reason.is_failure:
+            raise ConnectionError("it denies listening to leafwatch/#; allow that in its ACL")
+        self._set_connected(True)
+        self._problems.clear("broker")
+
+    def _set_connected(self, connected: bool) -> None:
+        if connected != self.connected:
+            self.connected, self.changed_at = connected, time.time()
+
+    def _receive(self, client: Client, message: MQTTMessage) -> None:
+        self._intake.store(message.topic, bytes(message.payload), bool(message.retain))
+        self._problems.clear("history")
+        client.ack(message.mid, message.qos)
+
+    def _send_commands(self, client: Client) -> None:
+        while not self._captures.empty():
+            client.publish(device_topic(self._captures.get(), "command/capture"), qos=1)
+        for device, diagnosis in reviews.frames_to_ask_for(self._intake.database, time.time()):
+            client.publish(device_topic(device, "command/photo"), diagnosis, qos=1)

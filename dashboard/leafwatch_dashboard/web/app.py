@@ -1,0 +1,45 @@
+"""Puts the pages together."""
+
+from contextlib import closing
+
+from flask import Flask, Response, g, render_template, request
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import HTTPException
+
+from leafwatch.wording import duration_words
+from leafwatch_dashboard.advice import in_sentence
+from leafwatch_dashboard.database import fact
+from leafwatch_dashboard.web import device_pages, farm_pages, review_pages, times
+from leafwatch_dashboard.web.context import Farm
+from leafwatch_dashboard.web.guard import guard
+
+
+def create_app(farm: Farm) -> Flask:
+    app = Flask(__name__)
+    app.extensions["farm"] = farm
+    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
+    app.jinja_env.globals["advice"] = farm.advice
+    app.jinja_env.filters.update(ago=times.ago, clock=times.clock, duration=duration_words, in_sentence=in_sentence)
+    with closing(farm.history.connect()) as database:
+        guard(app, farm.settings, fact(database, "key"))
+    for module in (farm_pages, device_pages, review_pages):
+        app.register_blueprint(module.pages)
+
+    @app.after_request
+    def skip_if_unchanged(response: Response) -> Response:
+        """An open page asks again every few seconds, perhaps over mobile data."""
+        if request.method == "GET" and response.status_code == 200 and response.mimetype == "text/html":
+            response.add_etag()
+            response.make_conditional(request)
+        return response
+
+    @app.teardown_appcontext
+    def close_database(_: BaseException | None) -> None:
+        if database := g.pop("database", None):
+            database.close()
+
+    @app.errorhandler(HTTPException)
+    def explain(error: HTTPException) -> ResponseReturnValue:
+        return render_template("error.html", error=error), error.code or 500
+
+    return app

@@ -1,0 +1,43 @@
+"""What a request can reach."""
+
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from flask import abort, current_app, g
+
+from leafwatch.problems import Problems
+from leafwatch_dashboard.advice import Advice
+from leafwatch_dashboard.courier import Address
+from leafwatch_dashboard.database import History
+from leafwatch_dashboard.devices import Device, find_device
+from leafwatch_dashboard.notices import Notices
+from leafwatch_dashboard.receiver import Receiver
+from leafwatch_dashboard.settings import Settings
+
+
+@dataclass(frozen=True)
+class Farm:
+    settings: Settings
+    history: History
+    advice: Advice
+    notices: Notices
+    addresses: Sequence[Address]
+    receiver: Receiver
+    problems: Problems
+
+
+def farm() -> Farm:
+    found: Farm = current_app.extensions["farm"]
+    return found
+
+
+def database() -> sqlite3.Connection:
+    if "database" not in g:
+        g.database = farm().history.connect()
+    connection: sqlite3.Connection = g.database
+    return connection
+
+
+def device_or_404(device_id: str) -> Device:
+    return find_device(database(), device_id) or abort(404, "There is no such camera.")

@@ -1,0 +1,143 @@
+"""A real dashboard, a real browser, and the messages that devices send."""
+
+import io
+import json
+import re
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+
+from helpers import wait_until
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1280, "height": 800}
+WHEAT = ["Wheat___brown_rust", "Wheat___healthy", "Wheat___yellow_rust"]
+
+
+@contextmanager
+def chromium():
+    expect.set_options(timeout=120_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
+        yield browser
+        browser.close()
+
+
+def open_page(browser, url, viewport=PHONE, **options):
+    """`page.complaints` gathers script errors, dialogs and requests to anywhere else."""
+    page = browser.new_context(viewport=viewport, **options).new_page()
+    page.set_default_timeout(120_000)
+    page.complaints = []
+    page.on("pageerror", lambda error: page.complaints.append(error))
+    page.on("dialog", lambda dialog: page.complaints.append(dialog) or dialog.dismiss())
+    page.on("request", lambda request: request.url.startswith(url) or page.complaints.append(request.url))
+    page.goto(url)
+    return page
+
+
+@contextmanager
+def dashboard(folder, broker_url, *options):
+    """Yields the process, with its address as `url`."""
+    command = [sys.executable, "-m", "leafwatch_cli", "dashboard", "--broker", broker_url, "--port", "0"]
+    command += ["--state-dir", folder / "dashboard", *map(str, options)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            process.url = re.search(r"http\S+", process.stdout.readline())[0]
+            yield process
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def notice_receiver():
+    """Takes what Apprise's json:// sends. It refuses while `failures` is above 0."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            notice = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            server.failures -= 1
+            server.notices += [notice] * (server.failures < 0)
+            self.send_response(200 if server.failures < 0 else 500)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.notices, server.failures, server.url = [], 0, f"json://127.0.0.1:{server.server_port}/hook"
+        server.wait_for = lambda words: wait_until(
+            lambda: next((notice for notice in server.notices if words in notice["title"]), None),
+            f"a notice of {words}",
+        )
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def stamp(seconds=None):
+    return datetime.fromtimestamp(seconds or time.time(), UTC).isoformat()
+
+
+def report(sequence, status="healthy", label=None, device="north", at=None, **more):
+    label = label or {"healthy": WHEAT[1], "diseased": WHEAT[0]}.get(status)
+    return {
+        "source": "picamera2",
+        "status": status,
+        "label": label,
+        "candidates": [{"label": label or WHEAT[1], "probability": 0.9}],
+        "confidence": 0.9,
+        "severity_percent": 12.0 if status == "diseased" else 1.0,
+        "model": {"name": "wheat", "hash": "0"},
+        "id": f"{sequence:032x}",
+        "device_id": device,
+        "captured_at": stamp(at),
+        "clock_synced": True,
+        "stream": "s",
+        "sequence": sequence,
+        **more,
+    }
+
+
+def alert(event="raised", kind="disease", label=WHEAT[0], device="north", **more):
+    about = {"id": event, "alert_id": "a", "device_id": device, "event": event, "kind": kind, "label": label}
+    return about | {"message": "Go and check the leaves.", "at": stamp(), "clock_synced": True, **more}
+
+
+def state(**more):
+    return {"activity": "watching", "summary": "", "healthy_today": True, "next_report_within_seconds": 1320, **more}
+
+
+def health(at=None, **more):
+    counts = ("uptime_seconds", "diagnosed", "delivered", "acknowledged", "requested_captures", "skipped_turns")
+    zeros = dict.fromkeys((*counts, "ignored_commands", "picture_bytes_today"), 0)
+    unknown = dict.fromkeys(("disk_free_bytes", "temperature_celsius", "under_voltage"))
+    queue = {"waiting": {}, "dropped": {}, "bytes": 0, "damaged_outboxes": 0}
+    usual = {"at": stamp(at), "clock_synced": True, "activity": "watching", "problems": {}, "camera": "ok"}
+    return zeros | unknown | usual | {"queue": queue, **more}
+
+
+def info(labels=WHEAT, **more):
+    classes = [{"label": label, "crop": "Wheat", "healthy": "healthy" in label} for label in labels]
+    camera = {"camera": "picamera2", "interval_seconds": 600, "tile_pixels": 256, "region": [0, 0, 1, 1]}
+    return (
+        {"version": "0.1.0", "libraries": {}, "model": {"name": "wheat", "hash": "0"}, "classes": classes}
+        | camera
+        | more
+    )
+
+
+def jpeg(comment="", size=(64, 64)):
+    Image.new("RGB", size, "green").save(file := io.BytesIO(), "JPEG", comment=comment)
+    return file.getvalue()
+
+
+def encoded(message):
+    return message if isinstance(message, bytes) else json.dumps(message).encode()
