@@ -7,6 +7,7 @@ DATA ?= ../shared/data
 export DATA
 
 .PHONY: help install demo test test-oldest lint accuracy starters bench faithfulness soak traffic test-home-assistant
+.PHONY: reproduce teaching scale bench-dashboard
 .PHONY: deploy deploy-hub status rollback logs aim test-vm test-arm
 
 help:
@@ -22,6 +23,10 @@ help:
 	@echo "make accuracy [DATA=dir] [REUSE=1]   train and score every model on real photos"
 	@echo "make faithfulness [DATA=dir]         test the explanations on real photos"
 	@echo "make bench [FRAMES=n]                speed ratios and memory on this machine"
+	@echo "make bench-dashboard                 the first screen, with a million diagnoses"
+	@echo "make reproduce [DATA=dir]            both papers' studies, beside their figures"
+	@echo "make teaching [DATA=dir]             what teaching gains, and what it risks"
+	@echo "make scale [DATA=dir]                training on 5,000 and on 50,000 photos"
 	@echo "make soak                            10,000 frames, 100 kills, 20 broker outages"
 	@echo "make traffic [DATA=dir]              a day's bytes on the wire and on the card"
 	@echo "make test-home-assistant             discovery, against Home Assistant's own code"
@@ -103,6 +108,18 @@ faithfulness: $(VENV)/with-all
 bench: $(VENV)/with-bench
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.memory $(if $(FRAMES),--frames "$$FRAMES")
+
+bench-dashboard: $(VENV)/with-dev
+	PYTHONPATH=tests $(BIN)/python -m benchmarks.first_screen
+
+reproduce: $(VENV)/with-trainer
+	$(BIN)/python -m benchmarks.reproduce "$$DATA"
+
+teaching: $(VENV)/with-trainer
+	$(BIN)/python -m benchmarks.teaching "$$DATA"
+
+scale: $(VENV)/with-dev
+	$(BIN)/python -m benchmarks.scale "$$DATA"
 
 soak: $(VENV)/with-dev
 	$(BIN)/python tests/soak.py

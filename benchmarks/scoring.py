@@ -15,7 +15,8 @@ from leafwatch.diagnosis.tiling import Tiling
 from leafwatch.model.model import load_model
 from leafwatch.vision.photos import read_photo
 from leafwatch_trainer.augmentation import recompress, shrink
-from leafwatch_trainer.evaluation import Evaluation, score
+from leafwatch_trainer.dataset import Photo
+from leafwatch_trainer.evaluation import Evaluation, predictions_of, score_predictions
 from leafwatch_trainer.parallel import map_with_progress
 
 Change = Callable[[Rgb, np.random.Generator], Rgb]
@@ -53,7 +54,8 @@ def diagnose_all(model: Path, paths: Sequence[Path], change: Change | None = Non
 
 
 def evaluate(diagnoses: Sequence[Diagnosis]) -> Evaluation:
-    return score([Path(diagnosis.source).parent.name for diagnosis in diagnoses], diagnoses, set())
+    photos = [Photo(path, path.parent.name, "") for path in (Path(diagnosis.source) for diagnosis in diagnoses)]
+    return score_predictions(predictions_of(photos, diagnoses), set())
 
 
 def percent_with(diagnoses: Sequence[Diagnosis], *statuses: str) -> float:

@@ -16,6 +16,7 @@ from leafwatch.cameras.settings import CameraSettings
 from leafwatch.cameras.sources import open_camera
 from leafwatch.diagnosis.diagnoser import Diagnoser
 from leafwatch.errors import CameraError
+from leafwatch_trainer.augmentation import recompress
 
 FAKES = Path(__file__).parent / "fakes"
 
@@ -52,7 +53,7 @@ def pi_config(folder, model_path, broker, camera=""):
 def test_a_pi_frame_is_settled_focused_and_true_in_colour(world, circumstances, settings, rusty_leaf, tmp_path):
     world(**circumstances)
     frame = capture(tmp_path, **settings)
-    assert np.abs(frame.rgb.astype(int) - rusty_leaf).max() <= 4
+    assert np.abs(frame.rgb.astype(int) - recompress(rusty_leaf, 90)).mean() <= 2
     assert (frame.source, frame.lux) == ("picamera2", 9000)
 
 
@@ -74,24 +75,26 @@ def test_a_failing_camera_names_the_cause_and_leaves_no_process(world, circumsta
     assert not [child for child in psutil.Process().children() if "leafwatch.cameras" in " ".join(child.cmdline())]
 
 
-def test_a_usb_frame_is_newer_than_the_drivers_queue(monkeypatch):
+@pytest.mark.parametrize("shape", [(8, 8, 3), (1, 64, 3)])
+def test_a_usb_frame_is_newer_than_the_drivers_queue(shape, monkeypatch):
     class QueueingCapture:
         """Like OpenCV's V4L2 backend, it hands out four old buffers first, blue first."""
 
         def __init__(self, *_):
             self.old = 4
             self.isOpened = self.set = lambda *_: True
+            self.get = lambda _: 8.0
 
         def grab(self):
             self.old -= 1
             return True
 
         def read(self):
-            return self.grab(), np.full((8, 8, 3), (0, 0, 0) if self.old >= 0 else (10, 20, 200), dtype=np.uint8)
+            return self.grab(), np.full(shape, (0, 0, 0) if self.old >= 0 else (10, 20, 200), dtype=np.uint8)
 
     monkeypatch.setattr(cv2, "VideoCapture", QueueingCapture)
     monkeypatch.setattr(usb, "_SETTLING_SECONDS", 0)
-    assert usb.take_frame(CameraSettings("usb:/dev/null")).rgb[0, 0].tolist() == [200, 20, 10]
+    assert usb.take_frame(CameraSettings("usb:/dev/null")).rgb[7, 7].tolist() == [200, 20, 10]
 
 
 @pytest.mark.skipif(not shutil.which("gst-launch-1.0"), reason="needs gstreamer1.0-tools and gstreamer1.0-plugins-base")

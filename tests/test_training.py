@@ -9,7 +9,7 @@ from leafwatch.errors import DataError
 from leafwatch.model.manifest import LeafClass
 from leafwatch.simulation import draw_class_folders
 from leafwatch_trainer.dataset import Photo, describe_classes
-from leafwatch_trainer.evaluation import expected_calibration_error
+from leafwatch_trainer.evaluation import Prediction, score_predictions
 from leafwatch_trainer.folds import assign_folds
 
 
@@ -71,12 +71,12 @@ def test_unusable_data_gets_one_sentence_and_keeps_the_earlier_model(spoil, word
     assert earlier.read_bytes() == b"earlier"
 
 
-def test_a_damaged_photo_is_named_and_left_out(data, tmp_path, leafwatch, caplog):
+def test_a_damaged_photo_is_named_and_left_out(data, tmp_path, leafwatch):
     (data / "Simulated___rust" / "empty.jpg").touch()
     code, output, _ = leafwatch("train", data, "--out", tmp_path / "m.leafmodel", "--recipe", "wheat-rf")
     assert code == 0
     assert "90 photos" in output
-    assert "empty.jpg: the file is empty" in caplog.text
+    assert "empty.jpg: the file is empty" in output
 
 
 def test_evaluate_counts_a_class_that_the_model_lacks_as_missed(data, model_path, leafwatch):
@@ -104,6 +104,12 @@ def test_a_group_stays_in_one_fold(tmp_path):
     assert len(np.unique(folds)) == 5
 
 
-def test_calibration_error_is_the_gap_between_confidence_and_accuracy():
-    confidence, right = np.array([0.9, 0.9, 0.5, 0.5]), np.array([True, False, True, False])
-    assert expected_calibration_error(confidence, right) == pytest.approx(0.2)
+def test_scores_of_known_predictions(tmp_path):
+    rows = [("a", "a", 0.9, True), ("a", "b", 0.9, True), ("b", "b", 0.5, False), ("b", "c", 0.5, False)]
+    result = score_predictions([Prediction(tmp_path, *row) for row in rows], {"a", "b", "c"})
+    assert result.calibration_error == pytest.approx(0.2)
+    assert (result.accuracy, result.answered, result.wrong, result.answers_right) == (0.5, 0.5, 0.25, 0.5)
+    assert result.confusion.counts == [[1, 1, 0], [0, 1, 1], [0, 0, 0]]
+    assert [(item.precision, item.recall) for item in result.classes] == [(1, 0.5), (0.5, 0.5)]
+    assert [item.answered for item in result.accuracy_by_share_answered] == [0.5, 1]
+    assert [item.said for item in result.worst_mistakes] == ["b", "c"]

@@ -1,23 +1,25 @@
 """The command line's options."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 
 from leafwatch import __version__
 
+_DATA = "class folders, train/val/test folders of those, or a CSV of paths and labels"
 _RECIPES = ("field", "ildd", "wheat-rf")
 
 
-def _seed(text: str) -> int:
-    if not text.isdecimal() or int(text) >= 2**32:
-        raise argparse.ArgumentTypeError("a seed is a whole number from 0 to 4294967295")
-    return int(text)
+def _whole(least: int, most: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or not least <= int(text) <= most:
+            raise argparse.ArgumentTypeError(f"give a whole number from {least} to {most}")
+        return int(text)
+
+    return parse
 
 
-def _patience(text: str) -> int:
-    if not text.isdecimal() or not 1 <= int(text) <= 1800:
-        raise argparse.ArgumentTypeError("give whole seconds, from 1 to 1800")
-    return int(text)
+_seed = _whole(0, 2**32 - 1)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -30,7 +32,7 @@ def build_parser() -> argparse.ArgumentParser:
     demo.add_argument("--seconds", type=float, metavar="N", help="stop after watching for this long")
 
     train = commands.add_parser("train", help="fit a model to folders of photos")
-    train.add_argument("data", nargs="+", type=Path, metavar="DATA", help="a folder with one folder per class")
+    train.add_argument("data", nargs="+", type=Path, metavar="DATA", help=_DATA)
     train.add_argument("--out", required=True, type=Path, metavar="MODEL", help="the .leafmodel file to write")
     train.add_argument("--recipe", choices=_RECIPES, default="field", help="default: %(default)s")
     train.add_argument("--backbone", metavar="NAME_OR_ONNX", help="add a network: mobilenet, dinov2 or a file")
@@ -41,8 +43,40 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument("--credit", action="append", default=[], metavar="TEXT", help="whose photos these are")
     train.add_argument("--seed", type=_seed, default=0, metavar="N", help="the same seed gives the same model")
 
+    teach = commands.add_parser("teach", help="add photos from your own field to a model")
+    teach.add_argument("data", nargs="+", type=Path, metavar="DATA", help="class folders, or the dashboard's zip")
+    teach.add_argument("--model", required=True, help="a .leafmodel file, or a starter: wheat or crops")
+    teach.add_argument("--out", required=True, type=Path, metavar="MODEL", help="the .leafmodel file to write")
+    teach.add_argument("--healthy", action="append", default=[], metavar="CLASS", help="a new class that is healthy")
+    teach.add_argument("--seed", type=_seed, default=0, metavar="N")
+
     evaluate = commands.add_parser("evaluate", help="score a model on photos that it was not trained on")
-    evaluate.add_argument("data", type=Path, metavar="DATA", help="a folder with one folder per class")
+    evaluate.add_argument("data", type=Path, metavar="DATA", help=_DATA)
+
+    compare = commands.add_parser("compare", help="run both papers' studies on a data set")
+    compare.add_argument("data", nargs="+", type=Path, metavar="DATA", help=_DATA)
+    compare.add_argument("--test", type=Path, metavar="DATA", help="an independent set, such as another field")
+    compare.add_argument("--study", choices=("ildd", "wheat"), help="only this one")
+    compare.add_argument("--folds", type=_whole(2, 100), default=10, metavar="N", help="default: %(default)s")
+    compare.add_argument("--seeds", type=_whole(2, 1000), default=30, metavar="N", help="default: %(default)s")
+    compare.add_argument("--seed", type=_seed, default=0, metavar="N")
+    compare.add_argument(
+        "--max-photos",
+        type=_whole(100, 10**7),
+        default=10_000,
+        metavar="N",
+        help="a sample beyond that; default: %(default)s",
+    )
+    compare.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    for command in (evaluate, compare):
+        command.add_argument("--report", type=Path, metavar="FILE.html", help="write a self-contained report")
+    for command in (train, compare):
+        command.add_argument("--cluster", metavar="ADDRESS", help="extract features on this Dask scheduler's workers")
+
+    fetch = commands.add_parser("fetch", help="download a public data set from its publishers")
+    fetch.add_argument("name", choices=("plantvillage", "plantdoc"))
+    fetch.add_argument("--out", type=Path, metavar="DIR", help="default: the data set's name")
+    fetch.add_argument("--mirror", metavar="URL", help="a server that has https://HOST/PATH at URL/HOST/PATH")
 
     diagnose = commands.add_parser("diagnose", help="diagnose photos")
     diagnose.add_argument("photos", nargs="+", type=Path, metavar="PHOTO_OR_FOLDER")
@@ -127,5 +161,5 @@ def _add_fleet_commands(commands: "argparse._SubParsersAction[argparse.ArgumentP
         command.add_argument("--ssh-config", type=Path, metavar="FILE", help="instead of ~/.ssh/config")
     for command in (deploy, rollback, hub):
         command.add_argument(
-            "--patience", type=_patience, default=180, metavar="SECONDS", help="for a release to prove itself"
+            "--patience", type=_whole(1, 1800), default=180, metavar="SECONDS", help="for a release to prove itself"
         )

@@ -1,14 +1,13 @@
 """leafwatch dashboard"""
 
 import logging
-import os
 import signal
 from argparse import Namespace
 from contextlib import ExitStack
 from dataclasses import fields
-from pathlib import Path
 
 from leafwatch.errors import ConfigError
+from leafwatch.files import state_folder
 from leafwatch.mqtt.settings import MqttSettings
 from leafwatch_dashboard.service import Dashboard
 from leafwatch_dashboard.settings import Settings
@@ -33,9 +32,8 @@ def _settings(arguments: Namespace) -> Settings:
         raise ConfigError(
             f"--broker: {error}. Each such key is an option here, as in --broker-password-file."
         ) from error
-    home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
     given = {field.name: value for field in fields(Settings) if (value := getattr(arguments, field.name)) is not None}
-    given.setdefault("state_dir", home / "leafwatch/dashboard")
+    given.setdefault("state_dir", state_folder() / "dashboard")
     given["broker"] = broker
     return Settings(**given)
 

@@ -4,9 +4,12 @@ from argparse import Namespace
 
 import msgspec
 
+from leafwatch.model.model import load_model
 from leafwatch.model.starters import find_model
 from leafwatch_cli.tables import percent, table
+from leafwatch_trainer.dataset import held_for_testing, read_dataset
 from leafwatch_trainer.evaluation import ClassScore, Evaluation, evaluate
+from leafwatch_trainer.reports.pages import check_report_path, write_evaluation
 
 
 def _row(name: str, score: ClassScore | Evaluation) -> tuple[str, str, str, str, str]:
@@ -14,7 +17,12 @@ def _row(name: str, score: ClassScore | Evaluation) -> tuple[str, str, str, str,
 
 
 def run(arguments: Namespace) -> int:
-    result = evaluate(find_model(arguments.model), arguments.data)
+    check_report_path(arguments.report)
+    model = load_model(path := find_model(arguments.model))
+    photos = read_dataset([arguments.data], [leaf_class.label for leaf_class in model.classes])
+    result, predictions = evaluate(path, held_for_testing(photos))
+    if arguments.report:
+        write_evaluation(arguments.report, model, arguments.data, result, predictions)
     if arguments.json:
         print(msgspec.json.encode(result).decode())
         return 0

@@ -6,7 +6,8 @@ import unicodedata
 
 def class_key(label: str) -> str:
     """The same for names that differ only in case or separators."""
-    return re.sub(r"[\s_.,()-]+", "", unicodedata.normalize("NFC", label).casefold()) or label
+    words = re.sub(r"[\s_.,()-]+", " ", unicodedata.normalize("NFC", label).casefold())
+    return re.sub(r"(?<!\d) | (?!\d)", "", words) or label  # grade 1.2 is not grade 12
 
 
 def condition_words(label: str) -> str:

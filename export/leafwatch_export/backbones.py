@@ -1,10 +1,10 @@
 """Finds a backbone's ONNX file, fetching and converting a named one on first use."""
 
 import logging
-import os
 from pathlib import Path
 
 from leafwatch.errors import ModelError
+from leafwatch.files import cache_folder
 from leafwatch.model.backbone import Backbone
 
 log = logging.getLogger(__name__)
@@ -13,10 +13,6 @@ REPOSITORIES = {"mobilenet": "timm/mobilenetv3_large_100.ra_in1k", "dinov2": "fa
 # Part of the cached file's name; raise it whenever a conversion changes.
 _CONVERSION = 1
 _MAX_BYTES = 1024**3
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "leafwatch"
 
 
 def find_backbone(name_or_path: str) -> Path:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -96,3 +97,28 @@ def test_a_wheel_set_resolves(target, extra):
     assert f"cp{target.python.replace('.', '')}" in names["onnxruntime"]
     assert all("aarch64" in name or name.endswith("-any.whl") for name in names.values())
     assert ("lime" in names) == bool(extra)
+
+
+def test_a_machine_with_the_nanos_python_gets_one_of_its_own(hosts, fleet, broker, model_path, drawn_data, tmp_path):
+    """On x86-64, over the loopback sshd: the keeper under Python 3.6, and the release under the Python it brings."""
+    if not (BUILD / "python3.6").exists():
+        create = [
+            "micromamba",
+            "create",
+            "--yes",
+            "--quiet",
+            "--prefix",
+            BUILD / "python3.6",
+            "--channel",
+            "conda-forge",
+        ]
+        subprocess.run([*create, "python=3.6"], check=True)
+    nano, config = hosts.add("nano"), tmp_path / "device.toml"
+    (nano.root / "bin/python3").unlink()
+    (nano.root / "bin/python3").symlink_to(BUILD / "python3.6/bin/python3")
+    config.write_text(f"[camera]\nsource = 'folder:{drawn_data}'\n[mqtt]\nurl = '{broker.url}'")
+    for model in (model_path, shutil.copy(model_path, tmp_path / "blé.leafmodel")):
+        code, output = fleet("deploy", "nano", "--config", config, "--model", model)
+        assert (code, "But" in output) == (0, False), output
+    assert (nano.home / "current/venv/bin/python").resolve().is_relative_to(nano.home / "parts")
+    assert [fleet(command, "nano")[0] for command in ("rollback", "status", "logs")] == [0, 0, 0]

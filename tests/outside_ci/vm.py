@@ -126,11 +126,16 @@ def test_a_usb_camera_that_comes_late_is_found(guest):
     guest.run("sudo systemctl stop leafwatch")  # so that no camera worked before
     assert "does not exist" in deploy(guest, camera="source = 'usb:/dev/video0'\nresolution = [640, 360]").detail
     guest.run(f"sudo modprobe vivid && sudo udevadm settle && sudo kill -USR1 {main_pid(guest)}")
-    wait_until(lambda: health(guest)["camera"] == "ok", "the camera", 300)
+    wait_until(lambda: health(guest)["diagnosed"], "a frame of the camera", 300)
 
 
 def test_the_other_commands(guest):
-    for command, words in (("aim", "Sharpness"), ("logs", "is watching"), ("rollback", "release 2"), ("status", "ok")):
+    for command, words in (
+        ("aim", "Tiles of 256"),
+        ("logs", "is watching"),
+        ("rollback", "release 2"),
+        ("status", "ok"),
+    ):
         arguments = [sys.executable, "-m", "leafwatch_cli", command, "--ssh-config", guest.ssh_config, "guest"]
         result = subprocess.run(arguments, capture_output=True, text=True, cwd=guest.folder)
         assert (result.returncode, words in result.stdout) == (0, True), result.stdout + result.stderr

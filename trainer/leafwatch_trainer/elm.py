@@ -24,13 +24,14 @@ _REACH = 0.3  # the mean squared length of a projected picture; less makes each 
 RIDGES = (0.003, 0.03, 0.3)
 _PHOTO_WEIGHT = 3  # against 1 for an augmented copy
 _CHUNK_ROWS = 4096
+_MOST_ROWS_FOR_PROJECTION = 40_000
 
 
-def fit_tanh_elm(features: Floats, labels: Ints, class_count: int, seed: int, neurons: int = ILDD_NEURONS) -> TanhElm:
+def fit_tanh_elm(features: Floats, labels: Ints, class_count: int, seed: int, neurons: int | None = None) -> TanhElm:
     """I-LDD's, solved by Moore-Penrose."""
     features = features.astype(np.float64)
     # With about as many neurons as photos, the pseudo-inverse fits the noise exactly and predicts nothing.
-    neurons = max(class_count, min(neurons, len(features) // 4))
+    neurons = neurons or max(class_count, min(ILDD_NEURONS, len(features) // 4))
     lower, centre, upper = np.percentile(features, [25, 50, 75], axis=0)
     spread = np.where(upper - lower > 1e-9, upper - lower, features.std(axis=0))
     spread[spread <= 1e-9] = np.inf  # a constant feature says nothing
@@ -53,30 +54,44 @@ def fit_radial_elm(
 def fit_radial_elms(
     features: Floats, labels: Ints, is_original: Mask, class_count: int, seed: int, ridges: Sequence[float]
 ) -> Iterator[RadialElm]:
-    """One ELM for each ridge. The hidden layer is summed up once, in chunks, so that it need not fit in memory."""
-    rng = np.random.default_rng(seed)
-    mean, projection = features.mean(axis=0), half_precision(_projection(features, labels, class_count))
-    originals_first = np.lexsort((rng.random(len(features)), ~is_original))
+    """One ELM for each ridge."""
+    originals_first = np.lexsort((np.random.default_rng(seed).random(len(features)), ~is_original))
     chosen = features[originals_first[: np.clip(_NEURONS_PER_CLASS * class_count, *_NEURON_RANGE)]]
-    centres = half_precision((chosen - mean) @ projection)
-    elm = RadialElm(mean, projection, centres, output_weights=np.empty((len(centres), 0)))
+    some = (
+        slice(None)
+        if len(features) <= _MOST_ROWS_FOR_PROJECTION
+        else np.random.default_rng(seed).permutation(len(features))[:_MOST_ROWS_FOR_PROJECTION]
+    )
+    layer = radial_layer(features[some], labels[some], class_count, chosen, _REACH)
+    weights = np.where(is_original, _PHOTO_WEIGHT, 1)
+    return fit_output_weights(layer, features, one_hot(labels, class_count), weights, chosen, ridges)
 
-    normal = np.zeros((len(centres), len(centres)))
-    targets = np.zeros((len(centres), class_count))
+
+def radial_layer(features: Floats, labels: Ints, class_count: int, chosen: Floats, reach: float) -> RadialElm:
+    """A neuron on each chosen picture, without output weights."""
+    mean, projection = features.mean(axis=0), half_precision(_projection(features, labels, class_count, reach))
+    return RadialElm(mean, projection, half_precision((chosen - mean) @ projection), np.empty((len(chosen), 0)))
+
+
+def fit_output_weights(
+    layer: RadialElm, features: Floats, targets: Floats, weights: Floats, chosen: Floats, ridges: Sequence[float]
+) -> Iterator[RadialElm]:
+    """The hidden layer is summed up once, in chunks, so that it need not fit in memory."""
+    normal, moments = np.zeros((len(chosen), len(chosen))), np.zeros((len(chosen), targets.shape[1]))
     for start in range(0, len(features), _CHUNK_ROWS):
         rows = slice(start, start + _CHUNK_ROWS)
-        emphasis = np.sqrt(np.where(is_original[rows], _PHOTO_WEIGHT, 1))[:, None]
-        hidden = elm.hidden(features[rows]) * emphasis
+        emphasis = np.sqrt(weights[rows])[:, None]
+        hidden = layer.hidden(features[rows]) * emphasis
         normal += hidden.T @ hidden
-        targets += hidden.T @ (one_hot(labels[rows], class_count) * emphasis)
+        moments += hidden.T @ (targets[rows] * emphasis)
     # Penalising the weights through the neurons' overlap favours smooth scores, as kernel ridge regression does.
-    penalty = elm.hidden(chosen) + 0.01 * np.eye(len(centres))
+    penalty = layer.hidden(chosen) + 0.01 * np.eye(len(chosen))
     for ridge in ridges:
-        weights = solve(normal + ridge * penalty, targets, assume_a="pos", overwrite_a=True, check_finite=False)
-        yield replace(elm, output_weights=weights.astype(np.float32))
+        solved = solve(normal + ridge * penalty, moments, assume_a="pos", overwrite_a=True, check_finite=False)
+        yield replace(layer, output_weights=solved.astype(np.float32))
 
 
-def _projection(features: Floats, labels: Ints, class_count: int) -> Floats:
+def _projection(features: Floats, labels: Ints, class_count: int, reach: float) -> Floats:
     """Damps the directions in which one class varies (light, zoom), then keeps the main components."""
     scale, floor, dimensions = feature_scale(features), 0.5, 320
     if len(scale) > _MANY_FEATURES:
@@ -86,5 +101,5 @@ def _projection(features: Floats, labels: Ints, class_count: int) -> Floats:
     variances, axes = np.linalg.eigh(within_class_covariance(scaled, labels, class_count))
     whitening = axes / np.sqrt(variances + floor * variances.mean() + 1e-9)
     variances, axes = np.linalg.eigh(whitening.T @ (scaled.T @ scaled / len(scaled)) @ whitening)
-    length = np.sqrt(_REACH / (variances[-dimensions:].sum() + 1e-9))
+    length = np.sqrt(reach / (variances[-dimensions:].sum() + 1e-9))
     return np.asarray(whitening @ axes[:, -dimensions:] * length / scale[:, None])

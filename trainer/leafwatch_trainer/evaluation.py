@@ -2,23 +2,37 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 from msgspec import Struct
+from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from leafwatch.arrays import Floats, Mask
 from leafwatch.diagnosis.diagnoser import Diagnoser
 from leafwatch.diagnosis.result import Diagnosis
 from leafwatch.errors import DataError
 from leafwatch.model.model import load_model
-from leafwatch_trainer.dataset import read_dataset
+from leafwatch.vision.photos import printable_path
+from leafwatch_trainer.dataset import Photo
 from leafwatch_trainer.parallel import map_with_progress
 
 log = logging.getLogger(__name__)
 
 _CALIBRATION_BINS = 15
+_CURVE_POINTS = 50
+_WORST = 12
+
+
+@dataclass(frozen=True)
+class Prediction:
+    path: Path
+    truth: str
+    first: str  # the first candidate, answered or not
+    confidence: float
+    answered: bool
 
 
 class ClassScore(Struct):
@@ -28,6 +42,33 @@ class ClassScore(Struct):
     accuracy: float
     answered: float
     wrong: float
+    precision: float
+    recall: float
+    f1: float
+
+
+class Confusion(Struct):
+    labels: list[str]
+    counts: list[list[int]]  # a row for each true class, a column for each first candidate
+
+
+class Bin(Struct):
+    photos: int
+    confidence: float
+    accuracy: float
+
+
+class Tradeoff(Struct):
+    answered: float
+    accuracy: float
+
+
+class Mistake(Struct):
+    path: str
+    truth: str
+    said: str
+    confidence: float
+    answered: bool
 
 
 class Evaluation(Struct):
@@ -42,53 +83,90 @@ class Evaluation(Struct):
     wrong: float
     calibration_error: float
     classes: list[ClassScore]
+    confusion: Confusion
+    calibration: list[Bin]
+    accuracy_by_share_answered: list[Tradeoff]  # if only the most confident were answered
+    worst_mistakes: list[Mistake]
 
 
-def evaluate(model_path: Path, data: Path) -> Evaluation:
-    model = load_model(model_path)
-    photos = read_dataset([data])
-    paths = [photo.path for photo in photos]
+def evaluate(model_path: Path, photos: Sequence[Photo]) -> tuple[Evaluation, list[Prediction]]:
+    model, paths = load_model(model_path), [photo.path for photo in photos]
     diagnoses = list(map_with_progress(partial(_diagnose, model_path, model.sha256), paths, "Diagnoses"))
     for diagnosis in diagnoses:
         if diagnosis.status == "unreadable":
             log.warning("Left out %s: %s.", diagnosis.source, diagnosis.reason)
-    return score([photo.label for photo in photos], diagnoses, {leaf_class.label for leaf_class in model.classes})
+    predictions = predictions_of(photos, diagnoses)
+    known = {leaf_class.label for leaf_class in model.classes}
+    return score_predictions(predictions, known, len(photos) - len(predictions)), predictions
 
 
-def score(labels: Sequence[str], diagnoses: Sequence[Diagnosis], known_labels: set[str]) -> Evaluation:
-    readable = [pair for pair in zip(labels, diagnoses, strict=True) if pair[1].status != "unreadable"]
-    if not readable:
+def predictions_of(photos: Sequence[Photo], diagnoses: Sequence[Diagnosis]) -> list[Prediction]:
+    return [
+        Prediction(
+            photo.path, photo.label, result.candidates[0].label, result.confidence or 0, result.label is not None
+        )
+        for photo, result in zip(photos, diagnoses, strict=True)
+        if result.status != "unreadable"
+    ]
+
+
+def worst_mistakes(predictions: Sequence[Prediction]) -> list[Prediction]:
+    """Wrong answers come before wrong guesses that were withheld."""
+    mistakes = [item for item in predictions if item.first != item.truth]
+    return sorted(mistakes, key=lambda item: (not item.answered, -item.confidence))[:_WORST]
+
+
+def score_predictions(predictions: Sequence[Prediction], known_labels: set[str], unreadable: int = 0) -> Evaluation:
+    if not predictions:
         raise DataError("None of the photos can be read.")
-    truth = np.array([label for label, _ in readable])
-    first_right = np.array([result.candidates[0].label == label for label, result in readable])
-    answered = np.array([result.label is not None for _, result in readable])
-    wrong = np.array([result.label not in (None, label) for label, result in readable])
-    confidence = np.array([result.confidence for _, result in readable])
+    truth, first, confidence, answered = (
+        np.array([getattr(item, name) for item in predictions]) for name in ("truth", "first", "confidence", "answered")
+    )
+    right, labels = truth == first, sorted({*truth.tolist(), *first.tolist()})
+    wrong, present = answered & ~right, sorted(set(truth.tolist()))
+    by_class = np.array(precision_recall_fscore_support(truth, first, labels=present, zero_division=0)[:3]).T.tolist()
     classes = [
         ClassScore(
             label,
             label in known_labels,
             int((truth == label).sum()),
-            *(float(outcome[truth == label].mean()) for outcome in (first_right, answered, wrong)),
+            *(float(outcome[truth == label].mean()) for outcome in (right, answered, wrong)),
+            *figures,
         )
-        for label in sorted(set(truth.tolist()))
+        for label, figures in zip(present, by_class, strict=True)
     ]
+    bins = _calibration(confidence, right)
     return Evaluation(
-        photos=len(readable),
-        unreadable=len(diagnoses) - len(readable),
-        accuracy=float(first_right.mean()),
+        photos=len(predictions),
+        unreadable=unreadable,
+        accuracy=float(right.mean()),
         balanced_accuracy=float(np.mean([class_score.accuracy for class_score in classes])),
         answered=float(answered.mean()),
-        answers_right=float(1 - wrong[answered].mean()) if answered.any() else None,
+        answers_right=float(right[answered].mean()) if answered.any() else None,
         wrong=float(wrong.mean()),
-        calibration_error=expected_calibration_error(confidence, first_right),
+        calibration_error=sum(item.photos * abs(item.confidence - item.accuracy) for item in bins) / len(right),
         classes=classes,
+        confusion=Confusion(
+            labels, confusion_matrix(truth, first, labels=labels).tolist() if labels[1:] else [[len(right)]]
+        ),
+        calibration=bins,
+        accuracy_by_share_answered=_tradeoffs(confidence, right),
+        worst_mistakes=[
+            Mistake(printable_path(item.path), item.truth, item.first, item.confidence, item.answered)
+            for item in worst_mistakes(predictions)
+        ],
     )
 
 
-def expected_calibration_error(confidence: Floats, right: Mask) -> float:
+def _calibration(confidence: Floats, right: Mask) -> list[Bin]:
     bins = np.minimum((confidence * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
-    return float(np.abs(np.bincount(bins, weights=confidence - right)).sum() / len(confidence))
+    members = (bins == number for number in np.unique(bins))
+    return [Bin(int(rows.sum()), float(confidence[rows].mean()), float(right[rows].mean())) for rows in members]
+
+
+def _tradeoffs(confidence: Floats, right: Mask) -> list[Tradeoff]:
+    thresholds = np.unique(np.quantile(confidence, np.linspace(0, 0.98, _CURVE_POINTS), method="lower"))
+    return [Tradeoff(float((confidence >= x).mean()), float(right[confidence >= x].mean())) for x in thresholds[::-1]]
 
 
 @lru_cache(maxsize=1)

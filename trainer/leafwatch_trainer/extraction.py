@@ -1,12 +1,14 @@
 """Turns a data set's photos, and their augmented copies, into a table of features."""
 
+import hashlib
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import lru_cache, partial
+from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,8 +23,9 @@ from leafwatch.vision.recipes import Recipe
 from leafwatch.vision.resize import resize_keeping_shape
 from leafwatch.vision.scene import SCENE_SIZE, survey
 from leafwatch_trainer.augmentation import augment, blemish, splice
+from leafwatch_trainer.cache import Arrays
 from leafwatch_trainer.moments import NO_CLASS
-from leafwatch_trainer.parallel import map_with_progress
+from leafwatch_trainer.workforce import Job, Workforce
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +43,7 @@ class Task:
     seed: int
     copies: int = 0
     neighbour: Path | None = None  # shares the last copy with it
-    blemished: bool = False  # one more copy, marked and labelled NO_CLASS
+    blemishes: int = 0  # further copies, marked and labelled NO_CLASS
 
 
 @dataclass(frozen=True)
@@ -67,27 +70,58 @@ class Tools:
     backbone: Path | None = None
 
 
-def extract_table(tasks: Sequence[Task], tools: Tools) -> FeatureTable:
+def joined(tables: Sequence[FeatureTable]) -> FeatureTable:
+    return FeatureTable(
+        *(np.concatenate([getattr(table, field.name) for table in tables]) for field in fields(FeatureTable))
+    )
+
+
+def extract_table(tasks: Sequence[Task], tools: Tools, workforce: Workforce) -> FeatureTable:
     """Photos that cannot be used are named and left out."""
+    atoms = tools.dictionary.atoms.tobytes() + tools.dictionary.thresholds.tobytes() if tools.dictionary else b""
+    version = f"{tools.recipe} {hashlib.sha256(atoms).hexdigest()}"
+    work = partial(_extract_with_backbone if tools.backbone else _extract_without, tools.recipe, tools.dictionary)
+    results = workforce.results(
+        "Features", work, version, [*map(_job, tasks)], [tools.backbone] if tools.backbone else []
+    )
     tables = []
-    for task, result in zip(tasks, map_with_progress(partial(_extract, tools), tasks, "Features"), strict=True):
+    for task, result in zip(tasks, results, strict=True):
         if isinstance(result, str):
             log.warning("Left out %s: %s.", task.path, result)
-        else:
-            tables.append(result)
+            continue
+        places = np.arange(len(result["is_fit"]))
+        labels = np.where(places < len(places) - task.blemishes, task.label, NO_CLASS)
+        tables.append(
+            FeatureTable(
+                labels=labels, photo_numbers=np.full(len(places), task.number), is_original=places == 0, **result
+            )
+        )
     if not tables:
         raise DataError("None of the photos can be used.")
-    columns = ([getattr(table, field.name) for table in tables] for field in fields(FeatureTable))
-    return FeatureTable(*map(np.concatenate, columns))
+    return joined(tables)
 
 
-def sample_cells(tasks: Sequence[Task], seed: int) -> Floats:
+def sample_cells(tasks: Sequence[Task], seed: int, workforce: Workforce) -> Floats:
     """Descriptions of random leaf cells, to learn a dictionary from."""
     chosen = [tasks[index] for index in np.random.default_rng(seed).permutation(len(tasks))[:_DICTIONARY_PHOTOS]]
-    samples = map_with_progress(partial(_sample, _DICTIONARY_CELLS // len(chosen)), chosen, "Dictionary")
-    if not (usable := [sample for sample in samples if sample is not None]):
+    jobs = [Job((task.path,), ([task.seed, task.number], _DICTIONARY_CELLS // len(chosen))) for task in chosen]
+    samples = workforce.results("Dictionary", _sample, "", jobs)
+    if not (usable := [sample["cells"] for sample in samples if not isinstance(sample, str)]):
         raise DataError("None of the photos can be read.")
     return np.vstack(usable)
+
+
+@dataclass(frozen=True)
+class _Copies:
+    seed: tuple[int, int]
+    count: int
+    blemishes: int
+    spliced: bool
+
+
+def _job(task: Task) -> Job:
+    copies = _Copies((task.seed, task.number), task.copies, task.blemishes, task.neighbour is not None)
+    return Job((task.path, task.neighbour or task.path), (copies if task.copies or task.blemishes else None,))
 
 
 def _manageable(rgb: Rgb) -> Rgb:
@@ -95,13 +129,10 @@ def _manageable(rgb: Rgb) -> Rgb:
     return resize_keeping_shape(rgb, 2 * SCENE_SIZE) if rgb[..., 0].size > (2 * SCENE_SIZE) ** 2 else rgb
 
 
-def _sample(count: int, task: Task) -> Floats | None:
-    rng = np.random.default_rng([task.seed, task.number])
-    try:
-        scene = survey(augment(_manageable(read_photo(task.path)), rng))
-    except PhotoError:
-        return None  # extract_table names it
-    return np.asarray(scene.texture[:, rng.choice(scene.cells, count)].T)
+def _sample(path: Path, seed: Sequence[int], count: int) -> Arrays:
+    rng = np.random.default_rng(seed)
+    scene = survey(augment(_manageable(read_photo(path)), rng))
+    return {"cells": scene.texture[:, rng.choice(scene.cells, count)].T}
 
 
 @lru_cache(maxsize=1)
@@ -109,31 +140,32 @@ def _worker_backbone(path: Path, modified: int) -> Backbone:
     return Backbone(path.read_bytes())
 
 
-def _extract(tools: Tools, task: Task) -> FeatureTable | str:
-    try:
-        rgb = read_photo(task.path)
-    except PhotoError as error:
-        return str(error)
+def _extract_with_backbone(recipe: Recipe, dictionary: Dictionary | None, backbone: Path, *job: Any) -> Arrays:
+    return _extract(
+        Extractor(recipe, Learnt(dictionary, _worker_backbone(backbone, backbone.stat().st_mtime_ns))), *job
+    )
+
+
+def _extract_without(recipe: Recipe, dictionary: Dictionary | None, *job: Any) -> Arrays:
+    return _extract(Extractor(recipe, Learnt(dictionary)), *job)
+
+
+def _extract(extractor: Extractor, path: Path, neighbour: Path, copies: _Copies | None) -> Arrays:
+    rgb = read_photo(path)
     if is_grey(rgb):
-        return "the photo is grey"
-    backbone = _worker_backbone(tools.backbone, tools.backbone.stat().st_mtime_ns) if tools.backbone else None
-    extractor = Extractor(tools.recipe, Learnt(tools.dictionary, backbone))
+        raise PhotoError("the photo is grey")
     rows = []
-    for picture, label in _pictures(rgb, task):
-        scene = survey(picture)
-        is_fit = shows_leaf(scene) and picture_fault(scene) is None
-        rows.append((extractor.features(scene), scene.overview(), label, task.number, picture is rgb, is_fit))
-    return FeatureTable(*map(np.array, zip(*rows, strict=True)))
+    for scene in map(survey, chain([rgb], _copies_of(rgb, neighbour, copies) if copies else [])):
+        rows.append((extractor.features(scene), scene.overview(), shows_leaf(scene) and picture_fault(scene) is None))
+    return dict(zip(("features", "overviews", "is_fit"), map(np.array, zip(*rows, strict=True)), strict=True))
 
 
-def _pictures(rgb: Rgb, task: Task) -> Iterator[tuple[Rgb, int]]:
-    yield rgb, task.label
-    rng = np.random.default_rng([task.seed, task.number])
-    base = _manageable(rgb)
-    for _ in range(task.copies - (task.neighbour is not None)):
-        yield augment(base, rng), task.label
-    if task.neighbour:
+def _copies_of(rgb: Rgb, neighbour: Path, copies: _Copies) -> Iterator[Rgb]:
+    rng, base = np.random.default_rng(copies.seed), _manageable(rgb)
+    for _ in range(copies.count - copies.spliced):
+        yield augment(base, rng)
+    if copies.spliced:
         with suppress(PhotoError):  # the neighbour's own task names it
-            yield augment(splice(base, read_photo(task.neighbour), rng), rng, may_zoom=False), task.label
-    if task.blemished:
-        yield augment(blemish(base, rng), rng, may_zoom=False), NO_CLASS
+            yield augment(splice(base, read_photo(neighbour), rng), rng, may_zoom=False)
+    for _ in range(copies.blemishes):
+        yield augment(blemish(base, rng), rng, may_zoom=False)

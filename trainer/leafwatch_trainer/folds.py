@@ -1,5 +1,6 @@
 """Splits photos for validation without separating a group."""
 
+import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
 
@@ -35,3 +36,15 @@ def assign_folds(photos: Sequence[Photo], seed: int) -> Ints:
     for fold, (_, held_out) in enumerate(splitter.split(labels, labels, groups)):
         folds[held_out] = fold
     return folds
+
+
+def folds_of_groups(labels: Ints, groups: Ints, seed: int, count: int = FOLDS) -> Ints:
+    """For data with classes of any size: as many folds as there are groups, up to `count`, numbered from 0."""
+    count = min(count, len(np.unique(groups)), np.unique(labels, return_counts=True)[1].max())
+    folds = np.zeros(len(labels), dtype=int)
+    with warnings.catch_warnings(action="ignore"):  # that a class is smaller than the number of folds
+        for fold, (_, held_out) in enumerate(
+            StratifiedGroupKFold(count, shuffle=True, random_state=seed).split(labels, labels, groups)
+        ):
+            folds[held_out] = fold
+    return np.unique(folds, return_inverse=True)[1]

@@ -14,10 +14,10 @@ def fit_paper_forest(features: Floats, labels: Ints, seed: int) -> Any:
     return _fit(forest, features, labels)
 
 
-def fit_field_forest(features: Floats, labels: Ints, seed: int) -> Any:
+def fit_field_forest(features: Floats, labels: Ints, seed: int, rows_per_tree: int = 4000) -> Any:
     """Small enough for a device's memory, whatever the number of photos."""
     forest = RandomForestClassifier(
-        n_estimators=48, max_leaf_nodes=256, max_samples=min(len(labels), 4000), random_state=seed, n_jobs=-1
+        n_estimators=48, max_leaf_nodes=256, max_samples=min(len(labels), rows_per_tree), random_state=seed, n_jobs=-1
     )
     return _fit(forest, features, labels)
 

@@ -13,11 +13,13 @@ from leafwatch_trainer.moments import NO_CLASS
 
 _ROWS_WANTED = 16_000
 _COPY_RANGE = (3, 6)
+_MOST_COPIES = 48_000  # a large data set brings its own variety
 _COPIES_WITH_BACKBONE = 2  # a backbone is slow, and already tolerant of light
 
 
 def copies_per_photo(photo_count: int, has_backbone: bool) -> int:
-    return _COPIES_WITH_BACKBONE if has_backbone else int(np.clip(_ROWS_WANTED // photo_count, *_COPY_RANGE))
+    wanted = _COPIES_WITH_BACKBONE if has_backbone else int(np.clip(_ROWS_WANTED // photo_count, *_COPY_RANGE))
+    return min(wanted, max(1, _MOST_COPIES // photo_count))
 
 
 def plan_tasks(
@@ -40,5 +42,5 @@ def plan_tasks(
                 other = healthy_class.get(classes[label].crop, label) if not blemished and rng.random() < 0.6 else label
                 choices = members[other, fold] or members[label, fold]
                 neighbour = choices[rng.integers(len(choices))]
-        tasks.append(Task(number, path, label, seed, copies, neighbour, blemished))
+        tasks.append(Task(number, path, label, seed, copies, neighbour, int(blemished)))
     return tasks

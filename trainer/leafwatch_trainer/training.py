@@ -1,6 +1,6 @@
 """From class folders to a model file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from leafwatch.vision.photos import find_photos
 from leafwatch.vision.recipes import FIELD, RECIPES, Block
 from leafwatch_export.backbones import find_backbone
 from leafwatch_export.model_file import array_parts, check_destination, write_model
+from leafwatch_trainer.audit import Audited, audit
 from leafwatch_trainer.dataset import Photo, describe_classes, read_dataset
 from leafwatch_trainer.dictionary import learn_dictionary
 from leafwatch_trainer.extraction import FeatureTable, Task, Tools, extract_table, sample_cells
@@ -22,6 +23,7 @@ from leafwatch_trainer.fitting import fit_model
 from leafwatch_trainer.folds import FOLDS, assign_folds, check_class_sizes
 from leafwatch_trainer.moments import NO_CLASS
 from leafwatch_trainer.planning import copies_per_photo, plan_tasks
+from leafwatch_trainer.workforce import Workforce
 
 _TEACH_ROWS = 4000
 
@@ -71,9 +73,11 @@ class Prepared:
         return array_parts("teach", arrays)
 
 
-def prepare(photos: Sequence[Photo], options: Options, unsure: Sequence[Path] = ()) -> Prepared:
+def prepare(
+    photos: Sequence[Photo], options: Options, unsure: Sequence[Path] = (), workforce: Workforce | None = None
+) -> Prepared:
     """A row's photo number is its place in `photos`; the `unsure` photos follow those."""
-    recipe = RECIPES[options.recipe]
+    recipe, workforce = RECIPES[options.recipe], workforce or Workforce()
     if not recipe.pools and (options.backbone or unsure):
         raise ConfigError("--backbone and --unsure work only with the field recipe.")
     classes = describe_classes({photo.label for photo in photos}, options.healthy)
@@ -86,19 +90,29 @@ def prepare(photos: Sequence[Photo], options: Options, unsure: Sequence[Path] = 
 
     copies = copies_per_photo(len(labels), backbone is not None) if recipe.pools else 0
     tasks = plan_tasks([*(photo.path for photo in photos), *unsure], labels, folds, classes, copies, options.seed)
-    dictionary = learn_dictionary(sample_cells(tasks, options.seed), options.seed) if recipe.pools else None
+    dictionary = learn_dictionary(sample_cells(tasks, options.seed, workforce), options.seed) if recipe.pools else None
     tools = Tools(recipe, dictionary, backbone)
-    table = extract_table(tasks, tools)
+    table = extract_table(tasks, tools, workforce)
     check_class_sizes([photos[number] for number in np.unique(table.photo_numbers) if number < len(photos)], names)
     return Prepared(options, classes, tasks, tools, table, folds)
 
 
-def train(data: Sequence[Path], out: Path, options: Options) -> Manifest:
-    photos = read_dataset(data)
+def train(
+    data: Sequence[Path],
+    out: Path,
+    options: Options,
+    workforce: Workforce | None = None,
+    on_audit: Callable[[Audited], None] = lambda _: None,
+) -> Manifest:
+    """Test photos are audited, but never trained on."""
+    photos, workforce = read_dataset(data), workforce or Workforce()
     unsure = []
     for folder in options.unsure:
         if not (found := find_photos(folder)):
             raise DataError(f"There are no photos in {folder}.")
         unsure += found
     check_destination(out)
-    return prepare(photos, options, unsure).write(out)
+    on_audit(audited := audit(photos, workforce))
+    describe_classes(audited.audit.class_sizes, options.healthy)
+    check_class_sizes(audited.photos, audited.audit.class_sizes)
+    return prepare(audited.photos, options, unsure, workforce).write(out)

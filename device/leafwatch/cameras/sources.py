@@ -5,6 +5,7 @@ from pathlib import Path
 
 from leafwatch.cameras.camera import Camera
 from leafwatch.cameras.child import CaptureProcess
+from leafwatch.cameras.compression import CompressingCamera
 from leafwatch.cameras.driver import DriverCamera
 from leafwatch.cameras.folder import FolderCamera
 from leafwatch.cameras.jetson import JetsonCamera
@@ -24,5 +25,5 @@ def open_camera(
         return FolderCamera(folder)
     process = CaptureProcess(settings.timeout_seconds, state_dir, pulse)
     if settings.kind == "jetson":
-        return JetsonCamera(settings, process)
-    return DriverCamera(_DRIVERS[settings.kind], settings, process)
+        return CompressingCamera(JetsonCamera(settings, process))
+    return CompressingCamera(DriverCamera(_DRIVERS[settings.kind], settings, process))

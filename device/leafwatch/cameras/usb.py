@@ -33,6 +33,8 @@ def take_frame(settings: CameraSettings) -> Frame:
     found, bgr = camera.read()
     if not found or grabbed < _QUEUED_FRAMES:
         raise CameraError(f"{device} stopped sending pictures; check its cable and power supply")
+    if len(bgr) == 1:  # OpenCV 4.11 leaves a camera's own BGR as one long row
+        bgr = bgr.reshape(int(camera.get(cv2.CAP_PROP_FRAME_HEIGHT)), int(camera.get(cv2.CAP_PROP_FRAME_WIDTH)), 3)
     return Frame(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB), settings.source)
 
 

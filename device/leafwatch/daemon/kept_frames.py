@@ -9,9 +9,8 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-import cv2
-
 from leafwatch.arrays import Rgb
+from leafwatch.cameras.compression import as_jpeg
 from leafwatch.diagnosis.result import Diagnosis
 from leafwatch.files import write_atomically
 from leafwatch.problems import Problems
@@ -19,7 +18,6 @@ from leafwatch.problems import Problems
 MIN_FREE_BYTES = 100_000_000  # left for the outbox, the system and an update
 _MOST_RECENT = 100
 _RECENT_SHARE = 0.25  # of the cap
-_JPEG_QUALITY = 90
 _SAMPLE_EVERY_SECONDS = 2.5 * 3600  # no divisor of a day, so the samples wander through its light
 _NAME = re.compile(r"(\d+)-([0-9a-z]+)-[0-9a-f]{32}\.jpg")  # device time in milliseconds, sort, diagnosis id
 
@@ -94,8 +92,7 @@ class KeptFrames:
         folder.mkdir(parents=True, exist_ok=True)
         for draft in folder.glob(".*.draft"):  # left by a power cut
             draft.unlink()
-        jpeg = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1]
-        write_atomically(folder / name, jpeg.tobytes())
+        write_atomically(folder / name, as_jpeg(rgb))
         self._problems.clear("disk")
 
     def _prune(self) -> None:

@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -26,15 +27,15 @@ class Archive:
     parts: dict[str, bytes]
     sha256: str  # of the manifest, which holds every part's hash
 
+    def array(self, name: str) -> Any:
+        array = np.load(io.BytesIO(self.parts[name]), allow_pickle=False)
+        # Half precision saves space in the file, but NumPy is slow to compute in it.
+        return array.astype(np.float32) if array.dtype == np.float16 else array
+
     def arrays(self, folder: str) -> dict[str, Floats]:
         """The matrices in one folder, by their names without the ending."""
-        stored = {
-            Path(name).stem: np.load(io.BytesIO(content), allow_pickle=False)
-            for name, content in self.parts.items()
-            if name.startswith(f"{folder}/") and name.endswith(".npy")
-        }
-        # Half precision saves space in the file, but NumPy is slow to compute in it.
-        return {name: array.astype(np.promote_types(array.dtype, np.float32)) for name, array in stored.items()}
+        names = (name for name in self.parts if name.startswith(f"{folder}/") and name.endswith(".npy"))
+        return {Path(name).stem: self.array(name) for name in names}
 
 
 class _Header(msgspec.Struct):
@@ -42,17 +43,17 @@ class _Header(msgspec.Struct):
     format_version: int = 0
 
 
-def read_archive(path: Path) -> Archive:
+def read_archive(path: Path, for_trainer: bool = False) -> Archive:
     try:
         with path.open("rb") as file:
             if file.read(2) != b"PK":
                 raise ModelError(f"{path} is not a Leafwatch model file.")
-            return _read_zip(path, file)
+            return _read_zip(path, file, for_trainer)
     except OSError as error:
         raise ModelError(f"The model file {path} cannot be read: {error.strerror or error}.") from error
 
 
-def _read_zip(path: Path, file: io.BufferedReader) -> Archive:
+def _read_zip(path: Path, file: io.BufferedReader, for_trainer: bool) -> Archive:
     try:
         with zipfile.ZipFile(file) as zipped:
             if MANIFEST_PART not in zipped.namelist():
@@ -61,7 +62,9 @@ def _read_zip(path: Path, file: io.BufferedReader) -> Archive:
                 raise ModelError(f"{path} unpacks to more than the limit of 2 GiB.")
             manifest_json = zipped.read(MANIFEST_PART)
             manifest = _parse_manifest(path, manifest_json)
-            parts = {name: zipped.read(name) for name in manifest.parts if not name.startswith(TRAINER_ONLY)}
+            optional = set(zipped.namelist()) if for_trainer else set()
+            wanted = (name for name in manifest.parts if name in optional or not name.startswith(TRAINER_ONLY))
+            parts = {name: zipped.read(name) for name in wanted}
     except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, RuntimeError, ValueError) as error:
         raise ModelError(f"The model file {path} is damaged or incomplete; copy or train it again.") from error
     for name, content in parts.items():

@@ -8,6 +8,8 @@ import numpy as np
 
 from leafwatch.arrays import Floats
 
+_ROWS_AT_ONCE = 4096
+
 
 @dataclass(frozen=True)
 class TanhElm:
@@ -53,7 +55,8 @@ class RadialElm:
         return np.asarray(np.exp(exponents, out=exponents))
 
     def scores(self, features: Floats) -> Floats:
-        return np.asarray(self.hidden(features) @ self.output_weights)
+        starts = range(0, max(len(features), 1), _ROWS_AT_ONCE)
+        return np.vstack([self.hidden(features[at : at + _ROWS_AT_ONCE]) @ self.output_weights for at in starts])
 
 
 Elm: TypeAlias = TanhElm | RadialElm

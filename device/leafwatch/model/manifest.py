@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from leafwatch.vision.recipes import Recipe
 
 FORMAT = "leafwatch-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 is the same without taught/
 MANIFEST_PART = "manifest.json"
 
 

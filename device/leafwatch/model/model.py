@@ -41,7 +41,8 @@ class Model:
         self.extractor = Extractor(archive.manifest.recipe, learnt)
         self._elm = (RadialElm if "centres" in matrices else TanhElm)(**matrices) if matrices else None
         self._forest = Forest(parts[FOREST_PART]) if FOREST_PART in parts else None
-        self._novelty = Novelty(**archive.arrays("novelty"))
+        self._taught_elm = RadialElm(**taught) if (taught := archive.arrays("taught/elm")) else None
+        self._novelties = [Novelty(**arrays) for arrays in map(archive.arrays, ("novelty", "taught/novelty")) if arrays]
 
     def features(self, scene: Scene) -> Floats:
         return self.extractor.features(scene)
@@ -51,16 +52,22 @@ class Model:
         return self._scores(features).probabilities(self.manifest.calibration)
 
     def assess(self, scene: Scene) -> Assessment:
-        scores = self._scores(self.features(scene)[None])
-        strangeness = self._novelty.strangeness(scene.overview()[None], scores.raw)
-        return Assessment(scores.probabilities(self.manifest.calibration)[0], float(strangeness[0]))
+        probabilities, strangeness = self.assess_rows(self.features(scene)[None], scene.overview()[None])
+        return Assessment(probabilities[0], float(strangeness[0]))
+
+    def assess_rows(self, features: Floats, overviews: Floats) -> tuple[Floats, Floats]:
+        """Probabilities and strangeness. A picture is familiar if it is like the trained or the taught photos."""
+        scores = self._scores(features)
+        strangeness = np.min([novelty.strangeness(overviews, scores.raw) for novelty in self._novelties], axis=0)
+        return scores.probabilities(self.manifest.calibration), strangeness
 
     def _scores(self, features: Floats) -> Scores:
         if not np.isfinite(features).all():  # a forest would classify NaN without complaint
             raise ModelError("A feature is not a finite number.")
-        return Scores(
-            self._elm.scores(features) if self._elm else None, self._forest.votes(features) if self._forest else None
-        )
+        elm = self._elm.scores(features) if self._elm else None
+        if self._taught_elm:
+            elm = elm + self._taught_elm.scores(features)
+        return Scores(elm, self._forest.votes(features) if self._forest else None)
 
 
 def load_model(path: Path) -> Model:

@@ -1,18 +1,17 @@
 """What this workstation has deployed to. It holds no secret, and losing it loses only convenience."""
 
-import os
 from pathlib import Path
 from typing import Self
 
 import msgspec
 from msgspec import Struct
 
-from leafwatch.files import write_atomically
+from leafwatch.files import state_folder, write_atomically
 from leafwatch_export.deploy.errors import DeployError
 
 
 def _path() -> Path:
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "leafwatch/devices.json"
+    return state_folder() / "devices.json"
 
 
 class Entry(Struct):

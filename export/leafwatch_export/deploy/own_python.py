@@ -8,9 +8,9 @@ import tarfile
 import tempfile
 from pathlib import Path, PurePosixPath
 
+from leafwatch.files import cache_folder
 from leafwatch_export.deploy.errors import DeployError
 from leafwatch_export.deploy.machine import OLDEST_GLIBC, OWN_PYTHON
-from leafwatch_export.deploy.parts import cache_folder
 
 _PLATFORMS = {"aarch64": "linux-aarch64", "x86_64": "linux-64"}
 _UNUSED = ("*.a", "__pycache__", "ensurepip", "idlelib", "test", "tkinter", "libtcl*", "libtk*", "site-packages/*")

@@ -3,7 +3,6 @@
 import hashlib
 import importlib.util
 import io
-import os
 import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -34,10 +33,6 @@ class Part:
     def pieces(self, offset: int) -> Iterator[bytes]:
         for start in range(offset, len(self.content), _PIECE_BYTES):
             yield self.content[start : start + _PIECE_BYTES]
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "leafwatch"
 
 
 def zip_of(files: Mapping[str, bytes]) -> bytes:

@@ -7,9 +7,9 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from leafwatch.files import cache_folder
 from leafwatch_export.deploy.errors import DeployError
 from leafwatch_export.deploy.machine import OLDEST_GLIBC, Target
-from leafwatch_export.deploy.parts import cache_folder
 
 # apt's picamera2 is built against apt's NumPy, so the release has that very version. It comes as a wheel because
 # apt's lacks OpenBLAS.

@@ -10,7 +10,7 @@ from .site import Json, Site
 from .system import running_pid
 
 ABILITIES = ("camera", "diagnosis", "broker", "delivery")
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.5
 _LONGEST_TURN_SECONDS = 900  # the daemon's own deadlines end a turn long before
 
 
@@ -42,7 +42,7 @@ def abilities(site: Site, pid: int, seconds: float) -> Set[str]:
         shown = (
             taken["camera"] == "ok",
             diagnosed,
-            health["acknowledged"] > taken["acknowledged"],
+            health["acknowledged"] > before["acknowledged"],
             health["delivered"] > before["delivered"],
         )
         return {ability for ability, is_shown in zip(ABILITIES, shown) if is_shown}

@@ -1,0 +1,84 @@
+"""Time and memory to train on 5,000 and on 50,000 photos, which augmentation makes from PlantVillage's."""
+
+import argparse
+import csv
+import os
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+from PIL import Image
+
+from benchmarks.report import Report
+from leafwatch.vision.photos import read_photo
+from leafwatch_trainer.augmentation import augment
+from leafwatch_trainer.dataset import read_dataset
+from leafwatch_trainer.parallel import map_with_progress
+
+_FEW, _MANY = 5000, 50_000
+
+
+def _make_copy(job: tuple[Path, Path]) -> None:
+    source, target = job
+    Image.fromarray(augment(read_photo(source), np.random.default_rng(int(target.stem)))).save(target, quality=90)
+
+
+def _memory(process: psutil.Process) -> int:
+    total = 0
+    with suppress(psutil.Error):
+        for member in (process, *process.children(recursive=True)):
+            total += member.memory_info().rss
+    return total
+
+
+def measure(table: Path, cache: Path) -> tuple[float, float, str]:
+    """Seconds, the peak of the summed RSS of the trainer and its workers in GB, and what it printed."""
+    command = [
+        sys.executable,
+        "-m",
+        "leafwatch_cli",
+        "train",
+        str(table),
+        "--out",
+        str(table.with_suffix(".leafmodel")),
+    ]
+    started, peak = time.monotonic(), 0
+    with tempfile.TemporaryFile("w+") as output:
+        with psutil.Popen(command, stdout=output, env=os.environ | {"XDG_CACHE_HOME": str(cache)}) as process:
+            while process.poll() is None:
+                peak = max(peak, _memory(process))
+                time.sleep(0.1)
+        if process.returncode:
+            raise SystemExit("Training failed.")
+        output.seek(0)
+        return time.monotonic() - started, peak / 1e9, output.read()
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    photos, report = read_dataset([parser.parse_args().data / "plantvillage/train"]), Report()
+    order = np.random.default_rng(0).permutation(len(photos))
+    sources, seconds = [photos[order[number % _FEW]] for number in range(_MANY)], []
+    with tempfile.TemporaryDirectory() as scratch:
+        jobs = [(photo.path, Path(scratch, f"{number}.jpg")) for number, photo in enumerate(sources)]
+        list(map_with_progress(_make_copy, jobs, "Copies"))
+        for count in (_FEW, _MANY):
+            with (table := Path(scratch, f"{count}.csv")).open("w", newline="") as file:
+                rows = [(f"{number}.jpg", photo.label, photo.group) for number, photo in enumerate(sources[:count])]
+                csv.writer(file).writerows([("path", "label", "group"), *rows])
+            taken, peak, output = measure(table, Path(scratch, f"cache-{count}"))
+            seconds.append(taken)
+            report.heading(f"{count:,} photos. {output.splitlines()[-1]}")
+            report.row("minutes", taken / 60)
+            report.row("peak memory (GB)", peak, at_most=4)
+        report.row(f"times as long as {_FEW:,}", seconds[1] / seconds[0], at_most=12)
+    return report.close()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,55 @@
+"""leafwatch compare"""
+
+from argparse import Namespace
+from collections.abc import Sequence
+
+import msgspec
+
+from leafwatch_cli.tables import percent, plain, table
+from leafwatch_trainer.audit import sentences
+from leafwatch_trainer.reports.pages import check_report_path, write_comparison
+from leafwatch_trainer.studies.comparison import Comparison, Protocol, compare, read_with_test
+from leafwatch_trainer.studies.study import DESIGNS, Row
+from leafwatch_trainer.workforce import Workforce
+
+
+def run(arguments: Namespace) -> int:
+    check_report_path(arguments.report)
+    studies = [arguments.study] if arguments.study else list(DESIGNS)
+    protocol = Protocol(studies, arguments.folds, arguments.seeds, arguments.seed, arguments.max_photos)
+    comparison, predictions = compare(
+        read_with_test(arguments.data, arguments.test), protocol, Workforce(arguments.cluster)
+    )
+    print(msgspec.json.encode(comparison).decode() if arguments.json else describe(comparison))
+    if arguments.report:
+        write_comparison(arguments.report, arguments.data, comparison, predictions)
+    return 0
+
+
+def _table(what: str, rows: Sequence[Row]) -> str:
+    lines = [[what, "GROUPS TOGETHER", "95% INTERVAL", "RANDOM SPLIT", "TEST SET"]]
+    for row in rows:
+        interval = f"{100 * row.grouped.low:.1f} to {100 * row.grouped.high:.1f}"
+        lines.append([row.name, percent(row.grouped.mean), interval, percent(row.random.mean), percent(row.test)])
+    return table([line[: 4 if rows[0].test is None else 5] for line in lines])
+
+
+def describe(comparison: Comparison) -> str:
+    blocks = ["\n".join(map(plain, sentences(comparison.audit)))]
+    blocks.append(
+        f"{comparison.folds}-fold cross-validation on {comparison.photos} photos in {comparison.groups} groups. "
+        f"{comparison.tuning_photos} chose the settings, and are never scored."
+    )
+    for study in comparison.studies.values():
+        ranking = study.ranking
+        ranks = ", ".join(f"{name} {rank:.2f}" for name, rank in ranking.mean_ranks.items())
+        blocks += [
+            f"{study.title}, on {study.features}",
+            _table("CLASSIFIER", study.classifiers),
+            f"Mean ranks over {ranking.runs} seeds: {ranks}.\n"
+            f"Friedman: chi-squared {ranking.chi_squared:.1f}, p = {ranking.p_value:.2g}. "
+            f"Nemenyi: ranks differ if {ranking.critical_difference:.2f} apart.",
+            _table(f"FEATURES ({study.champion})", study.feature_sets),
+            *([_table("HIDDEN NEURONS", study.neurons)] if study.neurons else []),
+        ]
+    return "\n\n".join(blocks)

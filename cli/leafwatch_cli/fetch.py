@@ -1,0 +1,34 @@
+"""leafwatch fetch"""
+
+import shutil
+from argparse import Namespace
+from pathlib import Path
+
+from leafwatch.errors import DataError
+from leafwatch_trainer.fetching import plantdoc, plantvillage
+from leafwatch_trainer.fetching.download import Downloader
+from leafwatch_trainer.fetching.layout import Layout
+
+_TERMS_FILE = "TERMS.txt"
+
+
+def run(arguments: Namespace) -> int:
+    source = plantdoc if arguments.name == "plantdoc" else plantvillage
+    layout = Layout(arguments.out or Path(arguments.name))
+    terms = layout.folder / _TERMS_FILE
+    print(source.TERMS, end="\n\n", flush=True)
+    if any(layout.folder.glob("*")) and not (terms.exists() and terms.read_bytes() == source.TERMS.encode()):
+        raise DataError(f"{layout.folder} already holds other files; name another folder with --out.")
+    if terms.exists() and not layout.downloads.exists():
+        print(f"{layout.folder} is already complete.")
+        return 0
+    layout.downloads.mkdir(parents=True, exist_ok=True)
+    terms.write_bytes(source.TERMS.encode())
+    source.fetch(layout, Downloader(arguments.mirror))
+    if not layout.rows:
+        raise DataError("The download holds no photos where they are expected; its publishers may have changed it.")
+    layout.write_groups()
+    shutil.rmtree(layout.downloads)
+    counts = " and ".join(f"{len(rows)} {split}" for split, rows in sorted(layout.rows.items(), reverse=True))
+    print(f"Wrote {counts} photos to {layout.folder}.")
+    return 0

@@ -1,0 +1,1 @@
+"""Downloads public data sets from their publishers."""

@@ -1,0 +1,1 @@
+"""Adds a farmer's own photos to a model, without the photos that it was trained on."""
