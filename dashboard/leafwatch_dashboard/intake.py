@@ -48,7 +48,9 @@ class Intake:
                     getattr(self, f"_{kind}")(arrival)
                 if kind in ("photo", "thumbnail"):
                     pictures.trim(self.database, self.max_picture_bytes)
-        except (ValueError, OverflowError) as error:
+        except sqlite3.Error:
+            raise
+        except Exception as error:  # left unacknowledged, it would come again for ever and block the rest
             with transaction(self.database):
                 self.database.execute("UPDATE facts SET value = value + 1 WHERE name = 'rejected'")
                 set_fact(self.database, "last_rejected", f"{topic[:100]}: {str(error)[:200]}")

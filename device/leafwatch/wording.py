@@ -6,7 +6,7 @@ import unicodedata
 
 def class_key(label: str) -> str:
     """The same for names that differ only in case or separators."""
-    words = re.sub(r"[\s_.,()-]+", " ", unicodedata.normalize("NFC", label).casefold())
+    words = re.sub(r"[\s_.,()\u2010-\u2015-]+", " ", unicodedata.normalize("NFC", label).casefold())
     return re.sub(r"(?<!\d) | (?!\d)", "", words) or label  # grade 1.2 is not grade 12
 
 

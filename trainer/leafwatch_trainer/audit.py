@@ -55,6 +55,7 @@ class Audited:
 
 def audit(photos: Sequence[Photo], workforce: Workforce) -> Audited:
     results = workforce.results("Audit", fingerprint, "", [Job((photo.path,)) for photo in photos])
+    workforce.audited |= {photo.path for photo in photos}
     unusable = {
         printable_path(p.path): result for p, result in zip(photos, results, strict=True) if isinstance(result, str)
     }

@@ -87,7 +87,8 @@ def extract_table(tasks: Sequence[Task], tools: Tools, workforce: Workforce) -> 
     tables = []
     for task, result in zip(tasks, results, strict=True):
         if isinstance(result, str):
-            log.warning("Left out %s: %s.", task.path, result)
+            if task.path not in workforce.audited:
+                log.warning("Left out %s: %s.", task.path, result)
             continue
         places = np.arange(len(result["is_fit"]))
         labels = np.where(places < len(places) - task.blemishes, task.label, NO_CLASS)

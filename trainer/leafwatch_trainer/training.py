@@ -115,4 +115,7 @@ def train(
     on_audit(audited := audit(photos, workforce))
     describe_classes(audited.audit.class_sizes, options.healthy)
     check_class_sizes(audited.photos, audited.audit.class_sizes)
-    return prepare(audited.photos, options, unsure, workforce).write(out)
+    # An unusable photo keeps its place, so that mending it changes no other photo's copies.
+    regrouped = {photo.path: photo for photo in audited.photos}
+    photos = [regrouped.get(photo.path, photo) for photo in photos if not photo.is_test]
+    return prepare(photos, options, unsure, workforce).write(out)

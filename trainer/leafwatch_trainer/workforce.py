@@ -33,6 +33,7 @@ class Workforce:
     cluster: str | None = None  # a Dask scheduler's address
     computed: Counter[str] = field(default_factory=Counter)  # jobs, by description
     reused: Counter[str] = field(default_factory=Counter)
+    audited: set[Path] = field(default_factory=set)  # those of them that are unusable have been named
     _hashes: dict[Path, str] = field(default_factory=dict)
 
     def hash_of(self, path: Path) -> str:

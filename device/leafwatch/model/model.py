@@ -42,7 +42,8 @@ class Model:
         self._elm = (RadialElm if "centres" in matrices else TanhElm)(**matrices) if matrices else None
         self._forest = Forest(parts[FOREST_PART]) if FOREST_PART in parts else None
         self._taught_elm = RadialElm(**taught) if (taught := archive.arrays("taught/elm")) else None
-        self._novelties = [Novelty(**arrays) for arrays in map(archive.arrays, ("novelty", "taught/novelty")) if arrays]
+        self._novelty = Novelty(**archive.arrays("novelty"))
+        self._taught_novelty = Novelty(**taught) if (taught := archive.arrays("taught/novelty")) else None
 
     def features(self, scene: Scene) -> Floats:
         return self.extractor.features(scene)
@@ -56,18 +57,21 @@ class Model:
         return Assessment(probabilities[0], float(strangeness[0]))
 
     def assess_rows(self, features: Floats, overviews: Floats) -> tuple[Floats, Floats]:
-        """Probabilities and strangeness. A picture is familiar if it is like the trained or the taught photos."""
+        """Probabilities and strangeness."""
         scores = self._scores(features)
-        strangeness = np.min([novelty.strangeness(overviews, scores.raw) for novelty in self._novelties], axis=0)
+        strangeness = self._novelty.strangeness_of(overviews, scores)
+        if self._taught_novelty:
+            strangeness = np.minimum(strangeness, self._taught_novelty.strangeness(overviews, scores.raw))
         return scores.probabilities(self.manifest.calibration), strangeness
 
     def _scores(self, features: Floats) -> Scores:
         if not np.isfinite(features).all():  # a forest would classify NaN without complaint
             raise ModelError("A feature is not a finite number.")
-        elm = self._elm.scores(features) if self._elm else None
-        if self._taught_elm:
-            elm = elm + self._taught_elm.scores(features)
-        return Scores(elm, self._forest.votes(features) if self._forest else None)
+        elm, votes = (
+            self._elm.scores(features) if self._elm else None,
+            self._forest.votes(features) if self._forest else None,
+        )
+        return Scores(elm + self._taught_elm.scores(features), votes, elm) if self._taught_elm else Scores(elm, votes)
 
 
 def load_model(path: Path) -> Model:

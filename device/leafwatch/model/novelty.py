@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leafwatch.arrays import Floats
+from leafwatch.model.scores import Scores
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Novelty:
 
     def combine(self, signs: Floats) -> Floats:
         return np.asarray(((signs - self.typical) / self.spread).mean(axis=1))
+
+    def strangeness_of(self, overviews: Floats, scores: Scores) -> Floats:
+        """Teaching must not make a picture seem more like the training photos than it did."""
+        each = (raw for raw in (scores.raw, scores.untaught_elm) if raw is not None)
+        return np.asarray(np.max([self.strangeness(overviews, raw) for raw in each], axis=0))
 
     def strangeness(self, overviews: Floats, raw_scores: Floats) -> Floats:
         """About 0 for a typical photo and 1 for one in ten."""

@@ -17,6 +17,7 @@ class Scores:
 
     elm: Floats | None
     forest: Floats | None
+    untaught_elm: Floats | None = None  # before a taught model's correction
 
     @property
     def raw(self) -> Floats:
@@ -24,7 +25,7 @@ class Scores:
         return np.asarray(self.forest if self.elm is None else self.elm)
 
     def rows(self, chosen: Mask) -> "Scores":
-        return Scores(*(None if part is None else part[chosen] for part in (self.elm, self.forest)))
+        return Scores(*(None if part is None else part[chosen] for part in (self.elm, self.forest, self.untaught_elm)))
 
     def probabilities(self, calibration: Calibration) -> Floats:
         logits = np.zeros(self.raw.shape)

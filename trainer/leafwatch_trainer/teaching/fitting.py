@@ -26,7 +26,7 @@ _ANSWERS_RIGHT_WANTED = 0.85
 _MOST_ANSWERED = 0.9
 _MOST_BLEMISHES_CALLED_HEALTHY = 0.02
 _HEADROOM = 1 / 3  # of the gap between healthy photos and their marked copies: the next day will differ a little
-_HEALTHY_ONLY_MARGIN = 0.3
+_HEALTHY_ONLY_MARGIN = 1.3
 _FOREST_ROWS = 1500
 _OLD_OVERVIEWS = 300
 
@@ -60,7 +60,8 @@ class _Learnt:
 
     def scores(self, ground: Groundwork, features: Floats) -> Scores:
         votes = Classifiers(len(ground.is_healthy), forest=self.forest).scores(features).forest
-        return Scores(ground.elm.scores(features) + self.correction.scores(features), votes)
+        untaught = ground.elm.scores(features)
+        return Scores(untaught + self.correction.scores(features), votes, untaught)
 
 
 def _learn(ground: Groundwork, new: FeatureTable, old: FeatureTable, seed: int) -> _Learnt:
@@ -92,8 +93,11 @@ def fit_lessons(
         is_new.append(np.arange(len(tables[-1].labels)) < (new_folds == fold).sum())
         scores.append(learnt.scores(ground, tables[-1].features))
         signs.append(learnt.novelty.signs(tables[-1].overviews, scores[-1].raw))
-    table, held = joined(tables), Scores(*(np.vstack([getattr(s, name) for s in scores]) for name in ("elm", "forest")))
-    trial = Trial(table, np.concatenate(is_new), np.empty(0), ground.novelty.strangeness(table.overviews, held.raw))
+    table, held = (
+        joined(tables),
+        Scores(*(np.vstack([getattr(s, name) for s in scores]) for name in ("elm", "forest", "untaught_elm"))),
+    )
+    trial = Trial(table, np.concatenate(is_new), np.empty(0), ground.novelty.strangeness_of(table.overviews, held))
 
     photos = table.is_original & (table.labels != NO_CLASS)
     fitted = fit_calibration(held.rows(photos), table.labels[photos])
