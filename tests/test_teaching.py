@@ -43,7 +43,7 @@ def test_a_healthy_spring_then_a_new_disease(model_path, tmp_path, leafwatch):
     assert labels(model_path, "healthy").count("Simulated___healthy") == 0
     save(tmp_path / "field/Healthy", leaves("healthy", 15, 1))
     code, output, errors = leafwatch("teach", "--model", model_path, tmp_path / "field", "--out", spring)
-    assert (code, "shown no disease" in output) == (0, True), output + errors
+    assert (code, "little or no disease" in output) == (0, True), output + errors
     assert labels(spring, "healthy").count("Simulated___healthy") >= 10
     for disease in ("rust", "blight", "mildew"):
         assert "Simulated___healthy" not in labels(spring, disease)

@@ -44,8 +44,8 @@ def run(arguments: Namespace) -> int:
         print(plain(f"New class: {label}."))
     if not outcome.by_group:
         print("All photos are of one group, such as one day, so these figures flatter. Add other days.")
-    if outcome.only_healthy:
-        print("It has been shown no disease in these scenes. There, a disease may give `unsure` rather than its name.")
+    if outcome.lacks_disease:
+        print("It has been shown little or no disease in these scenes, so it stays cautious there: expect `unsure`.")
     if outcome.objection:
         raise DataError(f"No model was written: {outcome.objection}.")
     print(f"Wrote {arguments.out}. Teaching helps only in the scenes taught.")

@@ -1,6 +1,6 @@
 """Fits what teaching changes, and tries it on pictures that were held out."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ _MOST_ANSWERED = 0.9
 _MOST_BLEMISHES_CALLED_HEALTHY = 0.02
 _HEADROOM = 1 / 3  # of the gap between healthy photos and their marked copies: the next day will differ a little
 _HEALTHY_ONLY_MARGIN = 1.3
+_FEW_SICK_PHOTOS = 5
 _FOREST_ROWS = 1500
 _OLD_OVERVIEWS = 300
 
@@ -65,22 +66,25 @@ class _Learnt:
 
 
 def _learn(ground: Groundwork, new: FeatureTable, old: FeatureTable, seed: int) -> _Learnt:
-    class_count, both = len(ground.is_healthy), joined([new, old])
-    both = both.rows(both.labels != NO_CLASS)
-    # A few old pictures steady the spread. A class that was not taught may still appear in the taught scenes.
-    steadied = joined([new, old.rows(np.random.default_rng(seed).permutation(len(old.labels))[:_OLD_OVERVIEWS])])
-    labels = np.where(
-        (np.arange(len(steadied.labels)) < len(new.labels)) | (steadied.labels == NO_CLASS),
-        steadied.labels,
-        steadied.labels + class_count,
-    )
-    novelty = fit_novelty(steadied.overviews, labels, 2 * class_count)
+    both = joined([new, old])
+    labelled = both.rows(both.labels != NO_CLASS)
+    forest = fit_field_forest(labelled.features, labelled.labels, seed, _FOREST_ROWS)
+    return _Learnt(fit_correction(ground.elm, new, old, seed), forest, _novelty(new, old, len(ground.is_healthy), seed))
+
+
+def _novelty(new: FeatureTable, old: FeatureTable, class_count: int, seed: int) -> Novelty:
+    # A few old pictures, as classes apart, steady the spread.
+    old = old.rows(np.random.default_rng(seed).permutation(len(old.labels))[:_OLD_OVERVIEWS])
+    labels = np.concatenate([new.labels, np.where(old.labels == NO_CLASS, NO_CLASS, old.labels + class_count)])
+    novelty = fit_novelty(np.vstack([new.overviews, old.overviews]), labels, 2 * class_count)
+    # A class that was not taught may still appear in the taught scenes.
     is_taught = np.isin(np.arange(class_count), new.labels)[:, None]
-    novelty = replace(
-        novelty, class_overviews=np.where(is_taught, novelty.class_overviews[:class_count], new.overviews.mean(axis=0))
-    )
-    forest = fit_field_forest(both.features, both.labels, seed, _FOREST_ROWS)
-    return _Learnt(fit_correction(ground.elm, new, old, seed), forest, novelty)
+    means = np.where(is_taught, novelty.class_overviews[:class_count], new.overviews.mean(axis=0))
+    return replace(novelty, class_overviews=means)
+
+
+def lacks_disease(table: FeatureTable, is_healthy: Mask) -> bool:
+    return bool((~is_healthy[table.labels[table.is_original]]).sum() < _FEW_SICK_PHOTOS)
 
 
 def fit_lessons(
@@ -93,10 +97,8 @@ def fit_lessons(
         is_new.append(np.arange(len(tables[-1].labels)) < (new_folds == fold).sum())
         scores.append(learnt.scores(ground, tables[-1].features))
         signs.append(learnt.novelty.signs(tables[-1].overviews, scores[-1].raw))
-    table, held = (
-        joined(tables),
-        Scores(*(np.vstack([getattr(s, name) for s in scores]) for name in ("elm", "forest", "untaught_elm"))),
-    )
+    table = joined(tables)
+    held = Scores(*(np.vstack([getattr(fold, part.name) for fold in scores]) for part in fields(Scores)))
     trial = Trial(table, np.concatenate(is_new), np.empty(0), ground.novelty.strangeness_of(table.overviews, held))
 
     photos = table.is_original & (table.labels != NO_CLASS)
@@ -126,7 +128,7 @@ def _choose_limit(ground: Groundwork, trial: Trial, strangeness: Floats) -> floa
     if marked.any():
         nearest_marks = np.quantile(strangeness[marked], 0.01)
         highest += _HEADROOM * max(0, nearest_marks - highest)
-        if ground.is_healthy[table.labels[photos]].all():  # a real disease may be fainter than any drawn mark
+        if lacks_disease(table.rows(photos), ground.is_healthy):  # a real disease may be fainter than any drawn mark
             highest = min(highest, nearest_marks - _HEALTHY_ONLY_MARGIN)
     for limit in np.linspace(highest, min(highest, strangeness[photos].min()), 50):
         answered = labelled & (strangeness <= limit)

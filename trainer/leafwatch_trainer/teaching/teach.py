@@ -20,9 +20,9 @@ from leafwatch.wording import class_key, condition_words
 from leafwatch_export.model_file import array_parts, check_destination, write_model
 from leafwatch_trainer.dataset import Photo, check_healthy_names, describe_class, read_dataset
 from leafwatch_trainer.extraction import Task, Tools, extract_table, joined
-from leafwatch_trainer.folds import FOLDS, folds_of_groups
+from leafwatch_trainer.folds import folds_of_groups
 from leafwatch_trainer.moments import NO_CLASS
-from leafwatch_trainer.teaching.fitting import Groundwork, Trial, fit_lessons
+from leafwatch_trainer.teaching.fitting import Groundwork, Trial, fit_lessons, lacks_disease
 from leafwatch_trainer.teaching.memory import Lessons, Memory, lesson_parts, recall
 from leafwatch_trainer.workforce import Workforce
 
@@ -48,7 +48,7 @@ class Marks:
 class Outcome:
     new_classes: list[str]
     by_group: bool  # else all photos were of one group, and the figures flatter
-    only_healthy: bool
+    lacks_disease: bool
     new: tuple[Marks, Marks]  # before and after
     old: tuple[Marks, Marks]
 
@@ -101,7 +101,7 @@ def teach(model_path: Path, data: Sequence[Path], out: Path, healthy: Sequence[s
     outcome = Outcome(
         new_classes=added,
         by_group=by_group,
-        only_healthy=bool(ground.is_healthy[lessons.table.labels[lessons.table.is_original]].all()),
+        lacks_disease=lacks_disease(lessons.table, ground.is_healthy),
         new=_before_and_after(model, ground, trial, is_fresh),
         old=_before_and_after(model, ground, trial, ~trial.is_new),
     )
@@ -175,7 +175,7 @@ def _merged(earlier: Lessons, given: Lessons) -> tuple[Lessons, Ints]:
         raise DataError("The model has already been taught all these photos.")
     kept = earlier.rows(~np.isin(earlier.table.photo_numbers, given.table.photo_numbers))
     lessons = Lessons(joined([kept.table, given.table]), np.concatenate([kept.groups, given.groups]))
-    if (count := lessons.table.is_original.sum()) < max(MIN_PHOTOS, FOLDS):
+    if (count := lessons.table.is_original.sum()) < MIN_PHOTOS:
         raise DataError(f"Teaching takes at least {MIN_PHOTOS} usable photos, to check itself; there are {count}.")
     return lessons, np.array([number for number, _ in offered - known])
 
