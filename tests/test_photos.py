@@ -52,7 +52,9 @@ def test_every_form_gives_the_clean_photos_result(name, rusty_leaf, tmp_path, mo
     FORMS[name](Image.fromarray(clean), tmp_path / name)
     assert np.abs(read_photo(tmp_path / name).astype(int) - clean).mean() < 3.5
     code, output, _ = leafwatch("diagnose", "--model", model_path, "--json", tmp_path)
-    assert (code, json.loads(output)["label"]) == (0, "Simulated___rust")
+    # Not the label: by design one familiar photo in ten is `unsure`, and a codec's noise can tip this one.
+    first = json.loads(output)["candidates"][0]
+    assert (code, first["label"], first["probability"] > 0.9) == (0, "Simulated___rust", True)
 
 
 def test_a_palette_photo_gives_the_pixels_that_it_shows(rusty_leaf, tmp_path):
