@@ -131,6 +131,7 @@ class Intake:
 
     def _note_alert(self, arrival: Arrival, alert: Alert) -> None:
         _check_sender(arrival, alert.device_id)
+        at = arrival.when(alert.at, alert.clock_synced)
         row = {
             "device": arrival.device,
             "id": untrusted.name(alert.alert_id),
@@ -139,7 +140,7 @@ class Intake:
             "synced": alert.clock_synced,
             "message": alert.message,
             "diagnosis": alert.diagnosis_id and untrusted.name(alert.diagnosis_id),
-            "at": arrival.when(alert.at, alert.clock_synced),
+            "at": at,
         }
         this = "device = :device AND id = :id"
         self.database.execute(
@@ -157,9 +158,7 @@ class Intake:
         else:
             change = f"UPDATE alerts SET cleared_at = :at, is_open = 0 WHERE {this} AND cleared_at IS NULL"
         if self.database.execute(change, row).rowcount:
-            self.notices.about_alert(
-                self.database, alert, arrival.now, arrival.now - arrival.when(alert.at, alert.clock_synced)
-            )
+            self.notices.about_alert(self.database, alert, arrival.now, arrival.now - at)
 
 
 def _check_sender(arrival: Arrival, device_id: str) -> None:

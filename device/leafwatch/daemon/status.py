@@ -117,15 +117,16 @@ class Status:
 
     def publish_health(self) -> None:
         self._health_at = time.monotonic()
-        self._copy_health()  # first, so that the copy does not yet count this message
-        self._retain("health", self._health())
+        health = self._health()
+        self._copy_health(health)
+        self._retain("health", health)
 
-    def _copy_health(self) -> None:
+    def _copy_health(self, health: Health | None = None) -> None:
         """For those who cannot ask the broker."""
-        self._copied_at_count = self.sender.acknowledged
+        self._copied_at_count = health.acknowledged if health else self.sender.acknowledged
         if copy := os.environ.get("LEAFWATCH_HEALTH_FILE"):
             with suppress(OSError):
-                write_atomically(Path(copy), msgspec.json.encode(self._health()))
+                write_atomically(Path(copy), msgspec.json.encode(health or self._health()))
 
     def _health(self) -> Health:
         watch = self.watch

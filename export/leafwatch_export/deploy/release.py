@@ -72,10 +72,8 @@ class Update:
     @classmethod
     def plan(cls, keeper: Keeper, release: Release, installed: Json) -> Self:
         found, old = keeper.ask("compare", **release.request), installed["spec"]
-        if absent := found["missing"].keys() - release.parts.keys():
-            raise DeployError(
-                f"Its {'model' if release.spec['model'] in absent else 'release'} is damaged; name a model."
-            )
+        if found["missing"].keys() - release.parts.keys():  # only the model is ever left to the device
+            raise DeployError("Its model is damaged; name a model.")
         parts = [release.parts[name] for name in found["missing"]]
         needed = sum(part.unpacked_bytes for part in parts) + _SPARE_BYTES + _APT_BYTES * bool(found["packages"])
         changes = ["first install"] if not old else _changes(old, release.spec, found, installed["running"])
