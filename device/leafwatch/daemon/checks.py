@@ -19,6 +19,7 @@ from leafwatch.daemon.config import Config, read_config
 from leafwatch.daemon.kept_frames import MIN_FREE_BYTES
 from leafwatch.diagnosis.diagnoser import Diagnoser
 from leafwatch.diagnosis.quality import picture_fault, shows_leaf
+from leafwatch.diagnosis.reasons import because
 from leafwatch.errors import LeafwatchError
 from leafwatch.model.model import load_model
 from leafwatch.model.starters import find_model
@@ -80,8 +81,8 @@ def _camera(config: Config, base: Path) -> _Outcome:
     rgb = open_camera(config.camera, base, Path(config.state_dir)).capture().rgb
     frame = f"It gave a frame of {rgb.shape[1]} x {rgb.shape[0]}"
     scene = survey(rgb)
-    if fault := picture_fault(scene) or (not shows_leaf(scene) and "no green leaf is in view"):
-        return "warning", f"{frame}, but {fault}; look at it with `leafwatch snapshot`, in daylight."
+    if fault := picture_fault(scene) or (None if shows_leaf(scene) else because("no_leaf")):
+        return "warning", f"{frame}, but {fault.words}; look at it with `leafwatch snapshot`, in daylight."
     return "ok", f"{frame}."
 
 

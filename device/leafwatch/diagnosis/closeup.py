@@ -7,6 +7,7 @@ import numpy as np
 
 from leafwatch.arrays import Floats, Ints, Rgb
 from leafwatch.diagnosis.quality import picture_fault, shows_leaf
+from leafwatch.diagnosis.reasons import Reason, because
 from leafwatch.diagnosis.result import Status
 from leafwatch.errors import ConfigError
 from leafwatch.model.model import Assessment, Model
@@ -16,7 +17,7 @@ from leafwatch.vision.scene import Scene, survey
 @dataclass(frozen=True)
 class Finding:
     status: Status
-    reason: str | None
+    reason: Reason | None
     probabilities: Floats  # of all the model's classes; those of other crops are zero
     leaf_share: float  # of the picture; zero if it shows no leaf
     lesion_share: float  # of the leaves
@@ -43,7 +44,7 @@ class Examiner:
         if reason := picture_fault(scene):
             status = "poor_image"
         elif not shows_leaf(scene):
-            status, reason = "no_leaf", "no green leaf is in view"
+            status, reason = "no_leaf", because("no_leaf")
         elif reason := self._doubt(assessment):
             status = "unsure"
         else:
@@ -51,21 +52,21 @@ class Examiner:
         leaf_share = float(scene.leaf_mask.mean()) if shows_leaf(scene) else 0.0
         return Finding(status, reason, probabilities, leaf_share, scene.lesions.share)
 
-    def _doubt(self, assessment: Assessment) -> str | None:
+    def _doubt(self, assessment: Assessment) -> Reason | None:
         refusal = self.model.manifest.refusal
         best = assessment.probabilities.argmax()
         confident = assessment.probabilities[best] >= refusal.min_confidence
         # A close call between two classes raises strangeness too, but only a little.
         if assessment.strangeness > refusal.max_strangeness + (0 if confident else 1):
-            return "it is unlike the photos that the model was trained on"
+            return because("unfamiliar")
         if not confident:
-            return "no condition is a clear enough match"
+            return because("no_clear_match")
         if not self._competes[best]:
-            return f"it looks like another crop, not {self.model.classes[self.competing[0]].crop}"
+            return because("other_crop", crop=self.model.classes[self.competing[0]].crop)
         kinds = {self.model.classes[index].healthy for index in self.competing}
         if len(kinds) == 1 and not self._competes.all():
             missing = "sick" if True in kinds else "healthy"
-            return f"the model has seen no {missing} {self.model.classes[best].crop} to compare it with"
+            return because("one_sided_crop", missing=missing, crop=self.model.classes[best].crop)
         return None
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from leafwatch.diagnosis.closeup import Finding
+from leafwatch.diagnosis.reasons import Reason, because
 from leafwatch.diagnosis.result import Box, Status
 from leafwatch.model.manifest import Manifest
 
@@ -68,7 +69,7 @@ def _touch(first: Box, second: Box) -> bool:
 
 def _decide(
     tiles: Sequence[Finding], support: Counter[int], manifest: Manifest
-) -> tuple[Status, str | None, Sequence[Finding]]:
+) -> tuple[Status, Reason | None, Sequence[Finding]]:
     rate = manifest.refusal.false_alarm_rate
     sick = [tile for tile in tiles if tile.status == "diseased"]
     healthy = [tile for tile in tiles if tile.status == "healthy"]
@@ -81,22 +82,22 @@ def _decide(
         if len(agreeing) + half_votes >= needed or (len(sick) >= needed and 2 * len(agreeing) > len(sick)):
             return "diseased", None, agreeing
     if len(sick) >= needed:
-        return "unsure", "several tiles look sick, but not with the same disease", sick
+        return "unsure", because("mixed_diseases"), sick
     if len(sick) >= beyond_chance(len(tiles), rate, risk=0.25):
-        return "unsure", f"{len(sick)} of {len(tiles)} leaf tiles look sick, too few to be sure", sick
+        return "unsure", because("few_sick_tiles", sick=len(sick), tiles=len(tiles)), sick
     if 2 * len(healthy) <= len(tiles):
         status, reason, _ = _commonest(refused or tiles)
         return (
             "poor_image" if status == "poor_image" else "unsure",
-            f"only {len(healthy) + len(sick)} of {len(tiles)} leaf tiles could be answered: {reason}",
+            (reason or because("no_clear_match")).of_most_tiles(len(healthy) + len(sick), len(tiles)),
             tiles,
         )
     suspects = [tile for tile in tiles if tile.status != "poor_image" and not manifest.classes[tile.best].healthy]
     if len(suspects) > _MAX_SUSPECT_SHARE * len(tiles):
-        return "unsure", f"{len(suspects)} of {len(tiles)} leaf tiles may be sick", suspects
+        return "unsure", because("suspect_tiles", suspects=len(suspects), tiles=len(tiles)), suspects
     agreeing = _largest_class(healthy)
     if 2 * len(agreeing) <= len(healthy):
-        return "unsure", "the tiles look like different crops", healthy
+        return "unsure", because("mixed_crops"), healthy
     return "healthy", None, agreeing
 
 
@@ -105,6 +106,6 @@ def _largest_class(tiles: Sequence[Finding]) -> list[Finding]:
     return [tile for tile in tiles if tile.best == best]
 
 
-def _commonest(tiles: Sequence[Finding]) -> tuple[Status, str | None, Sequence[Finding]]:
+def _commonest(tiles: Sequence[Finding]) -> tuple[Status, Reason | None, Sequence[Finding]]:
     status, reason = Counter((tile.status, tile.reason) for tile in tiles).most_common(1)[0][0]
     return status, reason, tiles

@@ -57,7 +57,9 @@ class Diagnoser:
         try:
             rgb = read_photo(path)
         except PhotoError as error:
-            return None, Diagnosis(source=source, status="unreadable", reason=str(error), model=self.model_id)
+            return None, Diagnosis(
+                source=source, status="unreadable", reason=str(error), reason_code="unreadable", model=self.model_id
+            )
         return rgb, self.diagnose(rgb, source)
 
     def _examine_tile(self, rgb: Rgb, box: Box) -> Finding:
@@ -73,7 +75,8 @@ class Diagnoser:
         return Diagnosis(
             source=source,
             status=finding.status,
-            reason=finding.reason,
+            reason=finding.reason.words if finding.reason else None,
+            reason_code=finding.reason.code if finding.reason else None,
             label=None if finding.reason else candidates[0].label,
             candidates=candidates,
             confidence=candidates[0].probability,

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from leafwatch.arrays import Rgb
+from leafwatch.diagnosis.reasons import Reason, because
 from leafwatch.vision.resize import shrink_by
 from leafwatch.vision.scene import CELL_PIXELS, Scene
 
@@ -41,23 +42,22 @@ def sharpness(scene: Scene) -> float:
     return float(before / max(after, 1e-6))
 
 
-def picture_fault(scene: Scene) -> str | None:
-    """What is wrong with the picture, in plain words."""
+def picture_fault(scene: Scene) -> Reason | None:
     if min(scene.original.shape[:2]) < MIN_SIDE_PIXELS:
-        return f"the picture is under {MIN_SIDE_PIXELS} pixels across"
+        return because("too_small", pixels=MIN_SIDE_PIXELS)
     cells = shrink_by(scene.rgb, CELL_PIXELS).reshape(-1, 3)
     highlights = np.sort(cells, axis=0, kind="stable")[int(0.98 * len(cells))].astype(float)
     if highlights.max() < _MIN_HIGHLIGHT:
-        return "the picture is too dark"
+        return because("too_dark")
     # Only the leaves count: white paper behind them may be as bright as it likes.
     if (cells[scene.cells, 1] >= 250).mean() > _MAX_BLOWN_SHARE:
-        return "the picture is too bright"
+        return because("too_bright")
     if is_grey(scene.rgb):
-        return "the picture is grey, and disease shows in colour"
+        return because("grey")
     if cast := _colour_cast(*np.log(highlights + 10)):
-        return f"the picture has a heavy {cast} cast"
+        return because("colour_cast", colour=cast)
     if sharpness(scene) < MIN_SHARPNESS:
-        return "the picture is blurred"
+        return because("blurred")
     return None
 
 

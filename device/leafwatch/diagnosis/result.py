@@ -6,6 +6,10 @@ from msgspec import Struct
 
 Status = Literal["healthy", "diseased", "unsure", "no_leaf", "poor_image", "unreadable"]
 
+# Labels that are no class of the model.
+UNKNOWN_CAUSE = "unknown_cause"  # symptoms are seen, and no class is a safe name
+HEALTHY = "healthy"  # no symptoms, on a crop that the model cannot name
+
 
 class Candidate(Struct, frozen=True):
     label: str
@@ -44,9 +48,12 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
     source: str
     status: Status
     reason: str | None = None
+    reason_code: str | None = None
     label: str | None = None
     candidates: tuple[Candidate, ...] = ()
     confidence: float | None = None
+    symptom_probability: float | None = None
     severity_percent: float | None = None
+    green_cover_percent: float | None = None
     tiles: Tiles | None = None
     model: ModelId
