@@ -106,6 +106,13 @@ def report(sequence, status="healthy", label=None, device="north", at=None, **mo
     }
 
 
+def symptoms(sequence, **more):
+    """As `scout` reports symptoms that it cannot name."""
+    candidates = [{"label": WHEAT[0], "probability": 0.5}, {"label": WHEAT[2], "probability": 0.4}]
+    found = {"candidates": candidates, "symptom_probability": 0.9, "green_cover_percent": 61.0}
+    return report(sequence, "diseased", "unknown_cause", **found | more)
+
+
 def alert(event="raised", kind="disease", label=WHEAT[0], device="north", **more):
     about = {"id": event, "alert_id": "a", "device_id": device, "event": event, "kind": kind, "label": label}
     return about | {"message": "Go and check the leaves.", "at": stamp(), "clock_synced": True, **more}

@@ -1,16 +1,31 @@
 """The page in Chromium, fed by real daemons through a real Mosquitto."""
 
 import base64
+import io
 import re
 import shutil
 import sqlite3
+import zipfile
 from contextlib import closing
 
 import pytest
 import requests
 from playwright.sync_api import expect
 
-from farm import DESKTOP, PHONE, alert, dashboard, encoded, health, info, notice_receiver, open_page, report, state
+from farm import (
+    DESKTOP,
+    PHONE,
+    alert,
+    dashboard,
+    encoded,
+    health,
+    info,
+    notice_receiver,
+    open_page,
+    report,
+    state,
+    symptoms,
+)
 from helpers import assert_one_sentence, daemon, make_certificates, wait_until, write_config
 
 MARKUP = "<img src=//127.0.0.1:1/x onerror=alert(1)><b>bold"
@@ -110,6 +125,42 @@ def test_markup_stays_text_and_the_worst_field_comes_first(viewport, browser, br
         page.get_by_role("link", name="Fields").click()
         expect(page.locator("#summary")).to_contain_text("Cannot reach the broker")
         expect(page.locator(".card.healthy")).to_have_count(0)
+    assert page.complaints == []
+
+
+def test_a_crop_that_the_model_has_no_classes_of(browser, broker, drawn_data, tmp_path):
+    sender = broker.subscribe()
+    frames = [report(1, label="healthy", candidates=[], symptom_probability=0.02), symptoms(2, candidates=[])]
+    with dashboard(tmp_path, broker.url) as server:
+        page = open_page(browser, server.url)
+        messages = {
+            "availability": b"online",
+            "info": info([]),
+            "health": health(),
+            "state": state(diagnosis=frames[0]),
+        }
+        for name, message in messages.items():
+            sender.send(f"leafwatch/north/{name}", encoded(message), retain=True)
+        expect(page.locator(".card")).to_contain_text("No symptoms seen")
+        sender.send("leafwatch/north/state", encoded(state(diagnosis=frames[1], alerts=[alert(label="unknown_cause")])))
+        page.locator(".card", has_text="Symptoms, cause unknown").click()
+        expect(page.locator("#picture")).to_contain_text("Chance of symptoms: 90 %. Green covers 61 % of the view.")
+        expect(page.locator("#advice")).to_contain_text("Do not treat until you know the cause.")
+        expect(page.locator("#health")).to_contain_text("symptoms of any cause")
+        expect(page.locator(".chart")).to_have_count(3)
+        page.wait_for_function("() => [...document.images].every(image => image.naturalWidth)")
+        assert ("unknown_cause" in page.inner_text("main"), fits(page)) == (False, True)
+
+        page.get_by_role("button", name="Review pictures").click()
+        wait_until(lambda: len(sender.payloads("command/photo")) >= 2, "the requests for both frames")
+        for frame in frames:
+            photo = (drawn_data / "Simulated___rust/000.jpg").read_bytes()
+            sender.send(f"leafwatch/north/photo/{frame['id']}", photo)
+        for count, answer in enumerate(("Sick, cause unknown", "Healthy"), 1):
+            page.get_by_role("button", name=answer, exact=True).click()
+            expect(page.get_by_text(f"You have labelled {count} pic")).to_be_visible()
+        with zipfile.ZipFile(io.BytesIO(requests.get(f"{server.url}reviewed.zip").content)) as zipped:
+            assert {name.split("/")[0] for name in zipped.namelist()} == {"unknown_cause", "healthy", "groups.csv"}
     assert page.complaints == []
 
 

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from farm import WHEAT, alert, encoded, health, info, jpeg, notice_receiver, report, state
+from farm import WHEAT, alert, encoded, health, info, jpeg, notice_receiver, report, state, symptoms
 from leafwatch.errors import ConfigError
 from leafwatch.model.archive import read_archive
 from leafwatch.model.starters import STARTERS_FOLDER
@@ -45,6 +45,9 @@ class Farm:
 
     def verdict(self, later=0, connected=True):
         return verdicts(find_device(self.database, "north"), ADVICE, time.time() + later, connected)[0]
+
+    def headlines(self):
+        return [item.headline for item in verdicts(find_device(self.database, "north"), ADVICE, time.time(), True)]
 
     def column(self, query):
         return [row[0] for row in self.database.execute(query)]
@@ -149,6 +152,8 @@ BAD = {
     "long text": ("alert", alert(message="x" * 100_000)),
     "giant number": ("diagnosis", report(10**30)),
     "severity": ("diagnosis", report(1, severity_percent=1e9)),
+    "symptom probability": ("diagnosis", symptoms(1, symptom_probability=1.5)),
+    "green cover": ("diagnosis", symptoms(1, green_cover_percent=-1)),
     "no time": ("diagnosis", report(1, captured_at="soon")),
     "year one": ("diagnosis", report(1, captured_at="0001-01-01T00:00:00+23:00")),
     "path as id": ("diagnosis", report(1, id="../x")),
@@ -252,3 +257,107 @@ def test_unsure_and_varied_frames_are_reviewed_first(farm):
         farm.hear("diagnosis", report(number, "unsure" if day else "healthy", at=now - day * DAY))
     reviews.want_more(farm.database, "north", now)
     assert sorted(days[int(name, 16) - 1] for name in farm.column("SELECT diagnosis FROM reviews")) == [1, 5, 9]
+
+
+UNNAMED = alert(label="unknown_cause", candidates=symptoms(1)["candidates"], message="Cause unknown.")
+
+
+def test_symptoms_without_a_name(farm):
+    farm.watch()
+    farm.hear("diagnosis", symptoms(11))
+    assert farm.headlines() == ["Possible symptoms, cause unknown"]
+    assert farm.verdict().detail.startswith("Perhaps brown or yellow rust. Seen in recent")
+    farm.hear("state", state(alerts=[UNNAMED]))
+    assert (farm.verdict().tone, farm.headlines()) == ("sick", ["Symptoms, cause unknown"])
+    assert farm.verdict().detail.startswith("Perhaps brown or yellow rust. Seen again")
+    assert farm.column("SELECT title FROM notices") == ["north: symptoms, cause unknown"]
+    assert ADVICE.entry("unknown_cause").look_for in farm.column("SELECT body FROM notices")[0]
+
+
+@pytest.mark.parametrize(
+    ("message", "headline"),
+    [
+        (state(alerts=[alert()]), "Brown rust"),
+        (state(alerts=[UNNAMED]), "Symptoms, cause unknown"),
+        (state(suspected={WHEAT[0]: 0.5}), "Possible brown rust"),
+        (state(suspected={"unknown_cause": 0.5}), "Possible symptoms, cause unknown"),
+    ],
+)
+def test_the_verdict_does_not_flip_with_the_frames(farm, message, headline):
+    farm.watch()
+    farm.hear("state", message)
+    for frame in (symptoms(11), report(12, "diseased")):
+        farm.hear("diagnosis", frame)
+        assert farm.headlines() == [headline]
+
+
+def test_an_alert_that_gains_a_name_is_told_once_and_stays_one_alert(farm):
+    farm.watch()
+    for name, message in [("alert", UNNAMED), ("state", state(alerts=[alert()]))] * 2 + [("alert", UNNAMED)]:
+        farm.hear(name, message)
+    assert (farm.headlines(), farm.column("SELECT message FROM alerts")) == (["Brown rust"], [alert()["message"]])
+    assert farm.column("SELECT title FROM notices")[1:] == ["north: the symptoms look like brown rust"]
+
+
+@pytest.mark.parametrize(
+    ("code", "headline", "teach"),
+    [
+        ("too_far", "Camera too far away", False),
+        ("little_green", "Little green in view", False),
+        ("hidden_plant", "Leaves not clear enough", False),
+        ("faint_symptoms", "Possible symptoms", True),
+        ("unfamiliar", "Still learning this field", True),
+        (None, "Still learning this field", True),
+        ("from_a_later_release", "Cannot tell", False),
+    ],
+)
+def test_doubt_is_told_by_its_reason(farm, code, headline, teach):
+    farm.watch(["healthy"] * 2)
+    doubt = alert(kind="unfamiliar", label=None, reason_code=code)
+    farm.hear("state", state(alerts=[doubt]))
+    assert farm.headlines() == [headline]
+    assert farm.column("SELECT title FROM notices") == [f"north: {headline.lower()}"]
+    farm.hear("state", state())
+    for number in range(3, 9):
+        farm.hear("diagnosis", report(number, "unsure", reason_code=code))
+    assert (farm.verdict().headline, farm.verdict().needs_teaching) == (headline, teach)
+
+
+def test_a_camera_that_was_moved_back_is_not_offered_teaching(farm):
+    farm.watch()
+    farm.hear("state", state(alerts=[alert(kind="changed", label=None, reason_code="too_far")]))
+    assert ("Move the camera closer" in farm.verdict().detail, farm.verdict().needs_teaching) == (True, False)
+
+
+def test_frames_from_too_far_are_not_fetched_for_review(farm):
+    farm.hear("diagnosis", report(1, "unsure", reason_code="too_far"))
+    farm.hear("diagnosis", symptoms(2, candidates=[]))
+    reviews.want_more(farm.database, "north", time.time())
+    assert farm.column("SELECT diagnosis FROM reviews") == [symptoms(2)["id"]]
+
+
+def test_healthy_on_a_crop_without_classes(farm):
+    farm.watch([])
+    farm.hear("info", info([]))
+    farm.hear("diagnosis", report(1, label="healthy", candidates=[], symptom_probability=0.0, at=time.time() - 600))
+    farm.hear("diagnosis", report(2, "poor_image"))
+    assert (farm.verdict().headline, farm.verdict().detail) == (
+        "Healthy",
+        "No symptoms seen on the leaves at this camera.",
+    )
+
+
+def test_old_and_new_reports_share_the_charts_and_the_spreadsheet(farm):
+    now = time.time()
+    old = ("north", "old", now, now, "s", 1, "diseased", 12, False, encoded(report(1, "diseased")))
+    farm.database.execute("INSERT INTO diagnoses VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", old)
+    farm.hear("diagnosis", symptoms(2, at=now))
+    farm.hear("diagnosis", report(3, "unsure", at=now, reason_code="too_far", green_cover_percent=41.0))
+    (bar,) = timeline.series(farm.database, "north", 1, now, UTC).rows
+    assert (bar["frames"], bar["sick"], bar["unnamed"], bar["green"]) == (3, 2, 1, 51)
+    rows = csv.DictReader(io.StringIO("".join(timeline.csv_lines(farm.database, "north", UTC))))
+    assert {(row["reason_code"], row["symptom_probability"], row["finding"]) for row in rows} == {
+        ("", "", "Brown rust"),
+        ("", "0.9", "Symptoms, cause unknown. Perhaps brown or yellow rust"),
+        ("too_far", "", ""),
+    }

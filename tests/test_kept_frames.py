@@ -3,6 +3,7 @@ import uuid
 from types import SimpleNamespace
 
 import numpy as np
+from msgspec.structs import replace
 
 from helpers import diagnosis_of
 from leafwatch.daemon.kept_frames import KeptFrames
@@ -29,6 +30,18 @@ def test_the_sample_covers_the_whole_season_within_the_cap(tmp_path):
     assert frames.find(healthy)
     days = [now / DAY for now, diagnosis_id in unsure.items() if frames.find(diagnosis_id)]
     assert np.diff([0, *days, 120]).max() < 10
+
+
+def test_frames_without_candidates_are_sampled_unless_they_are_too_far(tmp_path):
+    frames = KeptFrames(tmp_path / "frames", 10**6, Problems())
+
+    def sort(status, label=None, code=None):
+        diagnosis = replace(diagnosis_of(status, label), candidates=(), reason_code=code)
+        return frames.season_sort(0, diagnosis, alerting=True, raises=False)
+
+    sorts = [sort("diseased", "unknown_cause"), sort("healthy", "healthy"), sort("unsure", code="faint_symptoms")]
+    assert len(set(sorts) - {None}) == 3
+    assert sort("unsure", code="too_far") is None
 
 
 def test_recent_frames_give_way_on_a_full_disk(tmp_path, monkeypatch):

@@ -51,7 +51,8 @@ def test_the_retained_topics_come_again_after_the_broker_forgot_them(broker, mod
         assert latecomer.wait_for("state")["next_report_within_seconds"] == 1320
         assert len(latecomer.wait_for("info")["classes"]) == 3
         components = latecomer.wait_for("config")["components"]
-        assert components.keys() == {"diagnosis", "confidence", "severity", "problem", "thumbnail", "health", "capture"}
+        sensors = {"diagnosis", "confidence", "severity", "symptom_probability", "green_cover", "reason_code"}
+        assert components.keys() == sensors | {"problem", "thumbnail", "health", "capture"}
         assert wait_until(lambda: latecomer.payloads("availability"), "availability") == [b"online"]
 
 

@@ -1,18 +1,18 @@
 """What each class is called, and what to do about it."""
 
-import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from leafwatch.daemon.config import read_toml
+from leafwatch.diagnosis.result import Candidate
 from leafwatch.errors import ConfigError
-from leafwatch.wording import class_key, condition_words
+from leafwatch.wording import cause_words, class_key, condition_words, perhaps_words
 
 _BUILT_IN = Path(__file__).with_name("advice.toml")
 _MOST_CHARACTERS = 120
-_PROPER_NOUNS = re.compile(r"Septoria|Cercospora|Huanglongbing|[A-Z]{2}")
 
 
 class Entry(Struct, frozen=True, forbid_unknown_fields=True):
@@ -25,10 +25,6 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True):
 class _File(Struct, forbid_unknown_fields=True):
     caution: str = ""
     classes: dict[str, Entry] = {}
-
-
-def in_sentence(name: str) -> str:
-    return name if _PROPER_NOUNS.match(name) else name[:1].lower() + name[1:]
 
 
 class Advice:
@@ -53,5 +49,10 @@ class Advice:
         return self._entries.get(class_key(label)) or self._entries.get(class_key(condition_words(label)))
 
     def name(self, label: str | None) -> str:
-        entry, words = self.entry(label or ""), condition_words(label or "")[:_MOST_CHARACTERS] or "a disease"
-        return entry.name if entry and entry.name else words[:1].upper() + words[1:]
+        entry = self.entry(label or "")
+        return entry.name if entry and entry.name else cause_words(label or "", ())[:_MOST_CHARACTERS] or "A disease"
+
+    def perhaps(self, candidates: Sequence[Candidate]) -> str:
+        """A sentence that hints at the likeliest causes, by their names here. It may be empty."""
+        words = perhaps_words([(self.name(item.label), item.probability) for item in candidates])
+        return words and f"{words}."

@@ -1,4 +1,4 @@
-"""Two small charts, as SVG. Hatching keeps them readable without colour vision."""
+"""Small charts, as SVG. Hatching keeps them readable without colour vision."""
 
 import io
 import threading
@@ -13,6 +13,7 @@ from matplotlib.ticker import PercentFormatter
 from leafwatch_dashboard.timeline import Series
 
 _SICK, _HEALTHY, _UNJUDGED, _INK = "#b3261e", "#9fd3aa", "#e4e1d8", "#3c423b"
+_UNNAMED, _GREEN = "#e8862a", "#1b6a35"
 _STYLE: Any = {
     "font.size": 10.5,
     "axes.spines.top": False,
@@ -35,7 +36,8 @@ def draw(kind: str, series: Series, now: float, zone: tzinfo) -> bytes:
         axes: Any = figure.add_subplot()
         step = timedelta(seconds=series.step_seconds)
         starts = [datetime.fromtimestamp(row["start"], zone) for row in series.rows]
-        (_shares if kind == "share" else _severity)(axes, series, [start + step / 2 for start in starts], step)
+        plot = {"share": _shares, "severity": _severity, "green": _green}[kind]
+        plot(axes, series, [start + step / 2 for start in starts], step)
         end = datetime.fromtimestamp(now, zone) + step
         axes.set_xlim(min([*starts[:1], end - 8 * step]), end)
         locator = dates.AutoDateLocator(zone, minticks=2, maxticks=5)
@@ -52,15 +54,27 @@ def draw(kind: str, series: Series, now: float, zone: tzinfo) -> bytes:
 
 
 def _shares(axes: Any, series: Series, middles: list[datetime], step: timedelta) -> None:
-    sick, healthy = ([100 * row[name] / row["frames"] for row in series.rows] for name in ("sick", "healthy"))
+    sick, unnamed, healthy = (
+        [100 * row[name] / row["frames"] for row in series.rows] for name in ("sick", "unnamed", "healthy")
+    )
     judged = [one + other for one, other in zip(sick, healthy, strict=True)]
     if middles:
-        axes.bar(middles, sick, 0.85 * step, color=_SICK, label="sick")
-        axes.bar(middles, healthy, 0.85 * step, sick, color=_HEALTHY, label="healthy")
-        axes.bar(
-            middles, [100 - x for x in judged], 0.85 * step, judged, color=_UNJUDGED, hatch="////", label="cannot tell"
+        width = 0.85 * step
+        axes.bar(middles, sick, width, color=_SICK, label="sick")
+        if any(unnamed):  # drawn over the foot of the sick bar, of which it is a part
+            axes.bar(middles, unnamed, width, color=_UNNAMED, hatch="....", label="sick, cause unknown")
+        axes.bar(middles, healthy, width, sick, color=_HEALTHY, label="healthy")
+        axes.bar(middles, [100 - x for x in judged], width, judged, color=_UNJUDGED, hatch="////", label="cannot tell")
+        columns = 2 if any(unnamed) else 3
+        axes.legend(
+            ncols=columns, frameon=False, loc="lower left", bbox_to_anchor=(0, 0.98), borderpad=0, handlelength=1
         )
-        axes.legend(ncols=3, frameon=False, loc="lower left", bbox_to_anchor=(0, 0.98), borderpad=0, handlelength=1)
+    axes.set_ylim(0, 100)
+
+
+def _green(axes: Any, series: Series, middles: list[datetime], _: timedelta) -> None:
+    values = [float("nan") if row["green"] is None else row["green"] for row in series.rows]
+    axes.plot(middles, values, "o-", color=_GREEN, markersize=4, clip_on=False)
     axes.set_ylim(0, 100)
 
 

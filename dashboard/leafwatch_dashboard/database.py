@@ -92,6 +92,11 @@ def transaction(database: sqlite3.Connection) -> Iterator[None]:
         yield
 
 
+def report_field(name: str) -> str:
+    """SQL for a field of a stored diagnosis. It is NULL in those from before the field existed."""
+    return f"json_extract(CAST(report AS TEXT), '$.{name}')"
+
+
 def fact(database: sqlite3.Connection, name: str) -> Any:
     row = database.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
     return row and row[0]

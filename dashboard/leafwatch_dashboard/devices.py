@@ -8,7 +8,8 @@ from typing import TypeVar
 import msgspec
 
 from leafwatch.model.manifest import LeafClass
-from leafwatch.mqtt.messages import Health, Info, Report, State
+from leafwatch.mqtt.messages import Alert, Health, Info, Report, State
+from leafwatch_dashboard.database import report_field
 
 T = TypeVar("T")
 RECENT_FRAMES = 24
@@ -26,6 +27,8 @@ class Device:
     info: Info | None
     alerts: list[sqlite3.Row]  # the open ones
     recent: list[str]  # statuses, oldest first
+    reasons: Counter[str]  # the codes of the unsure ones among them; "" for a report without one
+    finds_symptoms: bool  # its model looks for symptoms of any cause, and not only for its classes
     newest: Report | None
     newest_at: float | None
     thumbnail: str | None  # the diagnosis that it belongs to
@@ -46,6 +49,10 @@ class Device:
     def tally(self) -> Counter[str]:
         return Counter(self.recent)
 
+    def as_stated(self, alert: sqlite3.Row) -> Alert | None:
+        """An open alert as the device's `state` has it, with the fields that the history has no column for."""
+        return next((item for item in self.state.alerts if item.alert_id == alert["id"]), None) if self.state else None
+
     def silent_seconds(self, now: float) -> float:
         return now - (self.heard_at or self.first_heard_at)
 
@@ -54,12 +61,22 @@ def _decoded(payload: bytes | None, kind: type[T]) -> T | None:
     return msgspec.json.decode(payload, type=kind) if payload else None
 
 
+def _finds_symptoms(database: sqlite3.Connection, recent: list[sqlite3.Row]) -> bool:
+    """An answer tells best, since a frame that could not be judged has no symptom probability."""
+    frames = [frame for frame in recent if frame["status"] in ("healthy", "diseased")] or recent
+    query = f"SELECT {report_field('symptom_probability')} IS NOT NULL FROM diagnoses WHERE rowid = ?"
+    return bool(frames and database.execute(query, (frames[0]["rowid"],)).fetchone()[0])
+
+
 def _load(database: sqlite3.Connection, row: sqlite3.Row) -> Device:
     def rows(query: str) -> list[sqlite3.Row]:
         return database.execute(query, (row["id"],)).fetchall()
 
     state = _decoded(row["state"], State)
-    recent = rows(f"SELECT status FROM diagnoses WHERE device = ? ORDER BY at DESC LIMIT {RECENT_FRAMES}")
+    recent = rows(
+        f"SELECT rowid, status, CASE status WHEN 'unsure' THEN {report_field('reason_code')} END AS reason_code "
+        f"FROM diagnoses WHERE device = ? ORDER BY at DESC LIMIT {RECENT_FRAMES}"
+    )
     newest = rows("SELECT report, at FROM diagnoses WHERE device = ? ORDER BY at DESC LIMIT 1")
     if state and state.diagnosis:  # the device knows its newest, whatever its clock says
         query = "SELECT report, at FROM diagnoses WHERE device = ? AND id = ?"
@@ -79,7 +96,9 @@ def _load(database: sqlite3.Connection, row: sqlite3.Row) -> Device:
         health=_decoded(row["health"], Health),
         info=_decoded(row["info"], Info),
         alerts=rows("SELECT * FROM alerts INDEXED BY open_alerts WHERE device = ? AND is_open ORDER BY raised_at"),
-        recent=[frame[0] for frame in reversed(recent)],
+        recent=[frame["status"] for frame in reversed(recent)],
+        reasons=Counter(frame["reason_code"] or "" for frame in recent if frame["status"] == "unsure"),
+        finds_symptoms=_finds_symptoms(database, recent),
         newest=_decoded(newest[0][0], Report) if newest else None,
         newest_at=newest[0][1] if newest else None,
         thumbnail=thumbnail[0][0] if thumbnail else None,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from leafwatch.diagnosis.result import UNKNOWN_CAUSE
 from leafwatch.mqtt.messages import Alert, Health, Info, Report, State
 from leafwatch_dashboard import pictures, untrusted
 from leafwatch_dashboard.database import set_fact, transaction
@@ -113,7 +114,9 @@ class Intake:
 
     def _note_report(self, arrival: Arrival, report: Report) -> None:
         _check_sender(arrival, report.device_id)
-        if report.sequence < 1 or not all(0 <= (x or 0) <= 100 for x in (report.severity_percent, report.confidence)):
+        symptom_percent = 100 * (report.symptom_probability or 0)
+        numbers = (report.severity_percent, report.confidence, report.green_cover_percent, symptom_percent)
+        if report.sequence < 1 or not all(0 <= (number or 0) <= 100 for number in numbers):
             raise ValueError("a number is out of range")
         times = (arrival.when(report.captured_at, report.clock_synced), arrival.now)
         finding = (report.status, report.severity_percent, report.sampled, msgspec.json.encode(report))
@@ -154,11 +157,25 @@ class Intake:
                 f"WHERE {this}",
                 row,
             )
-            change = f"UPDATE alerts SET raised_at = :at, message = :message WHERE {this} AND raised_at IS NULL"
+            change = (
+                "UPDATE alerts SET raised_at = :at, message = :message, label = :label "
+                f"WHERE {this} AND raised_at IS NULL"
+            )
         else:
             change = f"UPDATE alerts SET cleared_at = :at, is_open = 0 WHERE {this} AND cleared_at IS NULL"
         if self.database.execute(change, row).rowcount:
             self.notices.about_alert(self.database, alert, arrival.now, arrival.now - at)
+        elif alert.event == "raised" and alert.label not in (None, UNKNOWN_CAUSE):
+            self._name_alert(arrival, alert)
+
+    def _name_alert(self, arrival: Arrival, alert: Alert) -> None:
+        """An outbreak of unknown cause may get a name. It never loses one, so a late message cannot undo this."""
+        this = (arrival.device, alert.alert_id)
+        change = "UPDATE alerts SET label = ?, message = ? WHERE device = ? AND id = ? AND label = ?"
+        if self.database.execute(change, (alert.label, alert.message, *this, UNKNOWN_CAUSE)).rowcount:
+            query = "SELECT is_open FROM alerts WHERE device = ? AND id = ?"
+            if self.database.execute(query, this).fetchone()[0]:
+                self.notices.about_name(self.database, alert, arrival.now)
 
 
 def _check_sender(arrival: Arrival, device_id: str) -> None:

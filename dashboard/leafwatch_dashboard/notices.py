@@ -5,16 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from leafwatch.mqtt.messages import Alert
-from leafwatch.wording import duration_words
-from leafwatch_dashboard.advice import Advice, in_sentence
+from leafwatch.wording import doubt_of, duration_words, in_sentence
+from leafwatch_dashboard.advice import Advice
 from leafwatch_dashboard.database import fact, set_fact, transaction
 from leafwatch_dashboard.devices import all_devices
 
-_TITLES = {
-    "changed": "something has changed",
-    "unfamiliar": "still learning this field",
-    "blind": "cannot see the crop",
-}
+_TITLES = {"changed": "something has changed", "blind": "cannot see the crop"}
 _LATE_SECONDS = 2 * 3600
 _MOST_PER_HOUR = 20  # for one device and address, so that a device gone wrong cannot fill a phone
 _MOST_CHARACTERS = 600
@@ -49,16 +45,29 @@ class Notices:
                 )
 
     def about_alert(self, database: sqlite3.Connection, alert: Alert, now: float, age_seconds: float) -> None:
-        subject = _one_line(_TITLES.get(alert.kind) or in_sentence(self.advice.name(alert.label)))
+        subject = self._subject(alert)
         lines = [_one_line(alert.message)]
         if age_seconds > _LATE_SECONDS:
             lines.append(f"This was {duration_words(age_seconds)} ago; the news was delayed.")
         if alert.event == "cleared":
             subject = f"alert ended ({subject})"
-        elif (entry := self.advice.entry(alert.label or "")) and entry.look_for:
-            lines += [f"Look for: {entry.look_for}", self.advice.caution]
+        else:
+            lines += self._signs(alert)
         picture = alert.diagnosis_id if alert.event == "raised" else None
         self.add(database, now, f"{alert.device_id}: {subject}", "\n\n".join(lines), alert.device_id, picture)
+
+    def about_name(self, database: sqlite3.Connection, alert: Alert, now: float) -> None:
+        lines = ["This is the same alert as before. The camera can now name the cause.", *self._signs(alert)]
+        title = f"{alert.device_id}: the symptoms look like {self._subject(alert)}"
+        self.add(database, now, title, "\n\n".join(lines), alert.device_id)
+
+    def _subject(self, alert: Alert) -> str:
+        words = doubt_of(alert.reason_code).headline if alert.kind == "unfamiliar" else self.advice.name(alert.label)
+        return _one_line(_TITLES.get(alert.kind) or in_sentence(words))
+
+    def _signs(self, alert: Alert) -> list[str]:
+        entry = self.advice.entry(alert.label or "")
+        return [f"Look for: {entry.look_for}", self.advice.caution] if entry and entry.look_for else []
 
     def about_silence(
         self, database: sqlite3.Connection, now: float, after_seconds: float, connected: bool, since: float

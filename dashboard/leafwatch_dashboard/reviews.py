@@ -42,9 +42,12 @@ def want_more(database: sqlite3.Connection, device: str, now: float) -> None:
     query = f"{recent} UNION {latest.format('device = :device AND sampled', _MOST_SAMPLED)}"
     frames = {row["id"]: row for row in database.execute(query, {"device": device}) if row["status"] in _DOUBT}
     sorts = {}
-    for name, row in frames.items():
-        leaning = [item.label for item in msgspec.json.decode(row["report"], type=Report).candidates[:1]]
-        sorts[name] = (row["at"] // 86400, row["status"], *leaning)
+    for name, row in list(frames.items()):
+        report = msgspec.json.decode(row["report"], type=Report)
+        leaning = report.label or next((item.label for item in report.candidates), report.reason_code)
+        sorts[name] = (row["at"] // 86400, row["status"], leaning)
+        if report.reason_code == "too_far":  # no label can teach what the picture does not show
+            del frames[name]
     seen = [name for name in frames if stages.get(name, "gone") != "gone"]
     for _ in range(_AHEAD - sum(stage in ("wanted", "ready") for stage in stages.values())):
         counts, times = Counter(sorts[name] for name in seen), [frames[name]["at"] for name in seen] or [0]

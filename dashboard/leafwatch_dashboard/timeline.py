@@ -9,18 +9,24 @@ from datetime import datetime, tzinfo
 
 import msgspec
 
+from leafwatch.diagnosis.result import UNKNOWN_CAUSE
 from leafwatch.mqtt.messages import Report
+from leafwatch.wording import cause_words, label_pairs
+from leafwatch_dashboard.database import report_field
 
 _DAY = 24 * 3600
 _STEPS = (5, 15, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, _DAY, 7 * _DAY)
 _MOST_BARS = 36
-_COLUMNS = "time,clock_synced,device,status,label,confidence,severity_percent,reason,model,stream,sequence,id"
+_COLUMNS = (
+    "time,clock_synced,device,status,label,confidence,severity_percent,reason,model,stream,sequence,id,"
+    "reason_code,symptom_probability,green_cover_percent,finding"
+)
 
 
 @dataclass(frozen=True)
 class Series:
     step_seconds: int
-    rows: list[sqlite3.Row]  # start, frames, sick, healthy, severity
+    rows: list[sqlite3.Row]  # start, frames, sick, unnamed (of the sick), healthy, severity, green
 
 
 def series(database: sqlite3.Connection, device: str, days: int, now: float, zone: tzinfo) -> Series:
@@ -30,9 +36,11 @@ def series(database: sqlite3.Connection, device: str, days: int, now: float, zon
     ).fetchone()[0]
     step = next((step for step in _STEPS if (now - (first or now)) / step <= _MOST_BARS), _STEPS[-1])
     offset = datetime.fromtimestamp(now, zone).utcoffset()  # so that a day's bar starts at local midnight
-    query = """
+    query = f"""
         SELECT CAST((at + :offset) / :step AS INTEGER) * :step - :offset AS start, count(*) AS frames,
             sum(status = 'diseased') AS sick, sum(status = 'healthy') AS healthy,
+            sum(status = 'diseased' AND {report_field("label")} IS '{UNKNOWN_CAUSE}') AS unnamed,
+            avg({report_field("green_cover_percent")}) FILTER (WHERE status != 'poor_image') AS green,
             avg(severity) FILTER (WHERE status IN ('healthy', 'diseased')) AS severity
         FROM diagnoses WHERE device = :device AND at >= :since GROUP BY start ORDER BY start"""
     return Series(
@@ -73,7 +81,10 @@ def csv_lines(database: sqlite3.Connection, device: str, zone: tzinfo) -> Iterat
                 report.severity_percent,
                 *map(as_text, (report.reason, report.model.name, report.stream)),
                 report.sequence,
-                as_text(report.id),
+                *map(as_text, (report.id, report.reason_code)),
+                report.symptom_probability,
+                report.green_cover_percent,
+                as_text(cause_words(report.label or "", label_pairs(report.candidates))),
             ]
         )
         yield line.getvalue()

@@ -1,15 +1,77 @@
-"""Labels and lengths of time, as a farmer would say them."""
+"""Labels, doubts and lengths of time, as a farmer would say them."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from leafwatch.diagnosis.result import HEALTHY, UNKNOWN_CAUSE
+from leafwatch.diagnosis.result import HEALTHY, UNKNOWN_CAUSE, Candidate
 
 _UNKNOWN_CAUSE_WORDS = "Symptoms, cause unknown"
 _FAIR_PROBABILITY = 0.25  # a hint below this would mislead more often than it helps
 _MOST_HINTS = 2
 _PROPER_NOUNS = re.compile(r"Septoria|Cercospora|Huanglongbing|[A-Z]{2}")
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """What to say of a camera that stays unsure."""
+
+    headline: str
+    remedy: str
+    teaching_helps: bool = False
+
+
+STILL_LEARNING = Doubt(
+    "Still learning this field",
+    "It does not know this field yet, and could miss a disease. Check the crop yourself, and teach it with photos "
+    "from this field.",
+    teaching_helps=True,
+)
+POSSIBLE_SYMPTOMS = Doubt(
+    "Possible symptoms",
+    "Some leaves may be sick, but the signs are too few or too faint to be sure. Go and check the leaves.",
+    teaching_helps=True,
+)
+TOO_FAR = Doubt(
+    "Camera too far away",
+    "The leaves are too far away to judge. Move the camera closer. Until then, check the crop yourself.",
+)
+_OTHER_DOUBT = Doubt("Cannot tell", "It could miss a disease. Check the crop yourself.")
+_DOUBTS = {
+    "too_far": TOO_FAR,
+    "little_green": Doubt(
+        "Little green in view",
+        "Most of the view is dead or ripe plants, or bare soil. Go and look at the crop, and check the camera's aim.",
+    ),
+    "hidden_plant": Doubt(
+        "Leaves not clear enough",
+        "Too few leaves are clear enough to judge. Clean the lens, and check the focus and the aim. Until then, "
+        "check the crop yourself.",
+    ),
+    **dict.fromkeys(("faint_symptoms", "few_sick_tiles", "suspect_tiles", "mixed_diseases"), POSSIBLE_SYMPTOMS),
+    **dict.fromkeys(("unfamiliar", "no_clear_match", "other_crop", "one_sided_crop", "mixed_crops"), STILL_LEARNING),
+}
+
+
+def doubt_of(reason_code: str | None) -> Doubt:
+    """A release without reason codes has only models that must learn each field."""
+    return _DOUBTS.get(reason_code, _OTHER_DOUBT) if reason_code else STILL_LEARNING
+
+
+def after_change_words(doubt: Doubt) -> str:
+    """The remedy where the crop once looked healthy: that camera did know its field."""
+    return "Go and look." if doubt == STILL_LEARNING else doubt.remedy
+
+
+def main_reason(frames_by_code: Mapping[str, float]) -> str | None:
+    """The commonest code of the commonest doubt, so that codes which mean the same do not split their vote."""
+
+    def weight(code: str) -> tuple[float, float]:
+        alike = sum(frames for other, frames in frames_by_code.items() if doubt_of(other) == doubt_of(code))
+        return alike, frames_by_code[code]
+
+    return max(frames_by_code, key=weight, default="") or None
 
 
 def class_key(label: str) -> str:
@@ -41,14 +103,18 @@ def perhaps_words(candidates: Sequence[tuple[str, float]]) -> str:
     names: dict[str, str] = {}
     probabilities: dict[str, float] = {}
     for label, probability in candidates:
-        # Late blight of potato and of tomato are one hint.
-        key = class_key(name := in_sentence(condition_words(label)))
+        name = " ".join(map(in_sentence, condition_words(label).split()))
+        key = class_key(name)  # late blight of potato and of tomato are one hint
         if name and key not in (class_key(HEALTHY), class_key(UNKNOWN_CAUSE)):
             names.setdefault(key, name)
             probabilities[key] = probabilities.get(key, 0) + probability
     likeliest = sorted(probabilities, key=probabilities.__getitem__, reverse=True)[:_MOST_HINTS]
     fair = [names[key] for key in likeliest if probabilities[key] >= _FAIR_PROBABILITY]
     return f"Perhaps {either_words(fair)}" if fair else ""
+
+
+def label_pairs(candidates: Sequence[Candidate]) -> list[tuple[str, float]]:
+    return [(candidate.label, candidate.probability) for candidate in candidates]
 
 
 def cause_words(label: str, candidates: Sequence[tuple[str, float]]) -> str:

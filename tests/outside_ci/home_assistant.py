@@ -45,7 +45,9 @@ async def test_a_device_with_an_outbreak(hass, mqtt_mock, caplog):
     await replay(hass, messages[:2])
     await replay(hass, messages)  # as the broker repeats retained topics to a new subscriber
     shown = states(hass)
-    assert shown.keys() == {"diagnosis", "confidence", "severity", "problem", "thumbnail", "health", "capture"}
+    sensors = {"diagnosis", "confidence", "severity", "probability", "cover", "code"}
+    assert shown.keys() == sensors | {"problem", "thumbnail", "health", "capture"}
+    assert shown["code"].state == "answered"
     assert [shown[name].state for name in ("diagnosis", "problem", "health")] == ["Rust", "on", "OK"]
     assert float(shown["confidence"].state) > 50
     assert float(shown["severity"].state) > 0

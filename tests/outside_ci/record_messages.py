@@ -14,7 +14,7 @@ from leafwatch_trainer.training import Options, train
 with tempfile.TemporaryDirectory() as scratch, closing(Broker(Path(scratch, "broker"))) as broker:
     folder, recordings = Path(scratch), {}
     draw_class_folders(folder / "photos", photos_per_class=30, seed=1)
-    train([folder / "photos"], folder / "m.leafmodel", Options())
+    train([folder / "photos"], folder / "m.leafmodel", Options("field"))
     broker.start()
     subscriber = broker.subscribe("#")
     for condition, options in (("healthy", ["--once"]), ("rust", [])):

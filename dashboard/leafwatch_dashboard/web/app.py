@@ -6,8 +6,8 @@ from flask import Flask, Response, g, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
-from leafwatch.wording import duration_words
-from leafwatch_dashboard.advice import in_sentence
+from leafwatch.diagnosis.result import HEALTHY, UNKNOWN_CAUSE
+from leafwatch.wording import duration_words, in_sentence
 from leafwatch_dashboard.database import fact
 from leafwatch_dashboard.web import device_pages, farm_pages, review_pages, times
 from leafwatch_dashboard.web.context import Farm
@@ -18,7 +18,7 @@ def create_app(farm: Farm) -> Flask:
     app = Flask(__name__)
     app.extensions["farm"] = farm
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    app.jinja_env.globals["advice"] = farm.advice
+    app.jinja_env.globals.update(advice=farm.advice, HEALTHY=HEALTHY, UNKNOWN_CAUSE=UNKNOWN_CAUSE)
     app.jinja_env.filters.update(ago=times.ago, clock=times.clock, duration=duration_words, in_sentence=in_sentence)
     with closing(farm.history.connect()) as database:
         guard(app, farm.settings, fact(database, "key"))

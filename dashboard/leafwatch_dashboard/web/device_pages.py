@@ -17,6 +17,11 @@ from leafwatch_dashboard.web.times import zone
 
 pages = Blueprint("device", __name__, url_prefix="/camera/<device_id>")
 _SPANS = {1: "Day", 7: "Week", 30: "Month", 365: "Year"}
+_CHARTS = {
+    "share": "Share of pictures that looked sick",
+    "severity": "Share of the leaves with marks",
+    "green": "Share of the view that is green",
+}
 _MARKS = ("seen", "treated", "false")
 _FOREVER = {"Cache-Control": "private, max-age=31536000, immutable"}
 
@@ -50,6 +55,7 @@ def page(device_id: str) -> str:
         "ORDER BY is_open DESC, coalesce(raised_at, cleared_at) DESC LIMIT 20",
         (device.id,),
     )
+    has_green = device.finds_symptoms or (device.newest and device.newest.green_cover_percent is not None)
     return render_template(
         "device.html",
         device=device,
@@ -61,6 +67,7 @@ def page(device_id: str) -> str:
         days=_days(),
         spans=_SPANS,
         marks=_MARKS,
+        charts={kind: title for kind, title in _CHARTS.items() if kind != "green" or has_green},
         chart_version=f"{(device.newest_at or 0) // 5:.0f}-{zone()}",
     )
 
@@ -72,7 +79,7 @@ def picture(device_id: str, kind: str, diagnosis: str) -> Response:
     )
 
 
-@pages.get("/<any(share, severity):kind>.svg")
+@pages.get("/<any(share, severity, green):kind>.svg")
 def chart(device_id: str, kind: str) -> Response:
     now = time.time()
     series = timeline.series(database(), device_or_404(device_id).id, _days(), now, zone())

@@ -7,6 +7,7 @@ import time
 from flask import Blueprint, Response, abort, flash, redirect, render_template, request, send_file, url_for
 from flask.typing import ResponseReturnValue
 
+from leafwatch.diagnosis.result import HEALTHY, UNKNOWN_CAUSE
 from leafwatch.model.manifest import LeafClass
 from leafwatch.wording import class_key, condition_words
 from leafwatch_dashboard import reviews
@@ -20,10 +21,20 @@ pages = Blueprint("review", __name__)
 _NEW_NAME = re.compile(r"[^\W_][\w '()\u0300-\u0dff-]{0,59}")
 
 
-def _choices(device: Device) -> list[LeafClass]:
+def _choices(device: Device, shown: reviews.Frame) -> list[LeafClass]:
+    labels = reviews.own_labels(database(), device.id)
+    crop_is_named = len({item.crop for item in device.classes}) == 1 and shown.report.label != HEALTHY
+    if not (crop_is_named and any(item.healthy for item in device.classes)):
+        labels.append(HEALTHY)
     known = {item.label for item in device.classes}
-    own = [LeafClass(label, None, False) for label in reviews.own_labels(database(), device.id) if label not in known]
-    return sorted([*device.classes, *own], key=lambda item: (item.crop or "~", not item.healthy))
+    others = [
+        LeafClass(label, None, class_key(condition_words(label)) == HEALTHY)
+        for label in dict.fromkeys([*labels, UNKNOWN_CAUSE])
+        if label not in known
+    ]
+    return sorted(
+        [*device.classes, *others], key=lambda item: (item.label == UNKNOWN_CAUSE, item.crop or "~", not item.healthy)
+    )
 
 
 @pages.post("/camera/<device_id>/review")
@@ -47,7 +58,7 @@ def waiting(device_id: str) -> ResponseReturnValue:
 def frame(device_id: str, diagnosis: str) -> ResponseReturnValue:
     device = device_or_404(device_id)
     shown = reviews.load_frame(database(), device, diagnosis) or abort(404, "That picture is no longer here.")
-    choices, ticked = _choices(device), set(request.form.getlist("tile", type=int))
+    choices, ticked = _choices(device, shown), set(request.form.getlist("tile", type=int))
     if request.method == "POST":
         try:
             _answer(device, shown, choices, ticked)
@@ -87,7 +98,8 @@ def _named_class(device: Device, shown: reviews.Frame, choices: list[LeafClass])
     crop = crops.pop() if len(crops) == 1 else request.form.get("crop") if request.form.get("crop") in crops else None
     for item in choices:
         spellings = {class_key(condition_words(item.label)), class_key(farm().advice.name(item.label))}
-        if class_key(name) in spellings and item.crop in (crop, None):
+        crop_fits = item.crop == crop or (item.crop is None and item.label != HEALTHY)
+        if class_key(name) in spellings and crop_fits:
             return item
     return LeafClass(f"{crop}___{name.replace(' ', '_')}" if crop else name, crop, class_key(name) == "healthy")
 

@@ -55,8 +55,11 @@ class KeptFrames:
             return None
         if raises:
             return "alert"
+        if diagnosis.reason_code == "too_far":  # nothing can be learnt from it
+            return None
         # Frames that lean to different classes are different enough to keep, however close in time.
-        sort = f"{zlib.crc32((diagnosis.status + diagnosis.candidates[0].label).encode()):08x}"
+        leaning = diagnosis.label or next((item.label for item in diagnosis.candidates), diagnosis.reason_code or "")
+        sort = f"{zlib.crc32((diagnosis.status + leaning).encode()):08x}"
         alike = [when for when, other in map(_time_and_sort, _frames_in(self._season)) if other == sort]
         return sort if all(abs(now - when) >= _SAMPLE_EVERY_SECONDS for when in alike) else None
 

@@ -18,13 +18,14 @@ from leafwatch.daemon.alerts import DAY_SECONDS
 from leafwatch.daemon.clock import clock_is_synced, utc_timestamp
 from leafwatch.daemon.commands import Commands
 from leafwatch.daemon.watch import Watch
+from leafwatch.diagnosis.result import UNKNOWN_CAUSE, Diagnosis
 from leafwatch.files import write_atomically
 from leafwatch.mqtt.allowance import PictureAllowance
 from leafwatch.mqtt.home_assistant import discovery_payload, discovery_topic
 from leafwatch.mqtt.messages import Health, Info, State
 from leafwatch.mqtt.sender import Sender
 from leafwatch.mqtt.topics import device_topic
-from leafwatch.wording import condition_words
+from leafwatch.wording import TOO_FAR, cause_words, condition_words, doubt_of, label_pairs
 
 _HEALTH_EVERY_SECONDS = (1, 600)  # the interval, within these bounds
 _SLACK_SECONDS = 120
@@ -35,6 +36,15 @@ _ACTIVITY_WORDS = {
     "fault": "Cannot diagnose",
 }
 _STATUS_WORDS = {"healthy": "Healthy", "unsure": "Unsure", "no_leaf": "No leaf in view", "poor_image": "Poor picture"}
+_LONGEST_SUMMARY = 255  # Home Assistant refuses a longer state
+
+
+def summary_of(diagnosis: Diagnosis) -> str:
+    if doubt_of(diagnosis.reason_code) == TOO_FAR:
+        return TOO_FAR.headline
+    if diagnosis.label == UNKNOWN_CAUSE:
+        return cause_words(UNKNOWN_CAUSE, label_pairs(diagnosis.candidates))
+    return _STATUS_WORDS.get(diagnosis.status) or condition_words(diagnosis.label or "").capitalize()
 
 
 @dataclass
@@ -86,7 +96,7 @@ class Status:
         watch, memory = self.watch, self.watch.memory
         healthy_at, newest = memory.alerts.healthy_at, memory.newest
         if watch.activity == "watching" and newest:
-            summary = _STATUS_WORDS.get(newest.status) or condition_words(newest.label or "").capitalize()[:255]
+            summary = summary_of(newest)[:_LONGEST_SUMMARY]
         else:
             summary = _ACTIVITY_WORDS[watch.activity]
         state = State(

@@ -11,6 +11,13 @@ BIRTH_TOPIC = "homeassistant/status"
 # A value that is not known renders as None, which Home Assistant shows as "unknown".
 _CONFIDENCE = "{% set d = value_json.diagnosis %}{{ (100 * d.confidence) | round(0) if d and d.label else None }}"
 _SEVERITY = "{% set d = value_json.diagnosis %}{{ d.severity_percent if d else None }}"
+# `get`, because the broker may still hold a state from a release without these fields.
+_SYMPTOMS = (
+    "{% set p = (value_json.diagnosis or {}).get('symptom_probability') %}"
+    "{{ None if p is none else (100 * p) | round(0) }}"
+)
+_GREEN_COVER = "{{ (value_json.diagnosis or {}).get('green_cover_percent') }}"
+_REASON_CODE = "{% set d = value_json.diagnosis or {} %}{{ 'answered' if d.get('label') else d.get('reason_code') }}"
 # "OK" needs a healthy frame from the last day: having no alert is not enough.
 _PROBLEM = "{{ 'ON' if value_json.alerts else 'OFF' if value_json.healthy_today else None }}"
 _ALERTS = "{{ {'alerts': value_json.alerts | map(attribute='message') | list} | tojson }}"
@@ -28,6 +35,9 @@ def discovery_payload(device_id: str, report_within_seconds: float, sleeps: bool
         "diagnosis": {"platform": "sensor", "state_topic": state, "value_template": "{{ value_json.summary }}"},
         "confidence": percent | {"value_template": _CONFIDENCE},
         "severity": percent | {"value_template": _SEVERITY},
+        "symptom_probability": percent | {"value_template": _SYMPTOMS},
+        "green_cover": percent | {"value_template": _GREEN_COVER},
+        "reason_code": {"platform": "sensor", "state_topic": state, "value_template": _REASON_CODE},
         "problem": {
             "platform": "binary_sensor",
             "device_class": "problem",
@@ -51,7 +61,7 @@ def discovery_payload(device_id: str, report_within_seconds: float, sleeps: bool
         "capture": {"platform": "button", "command_topic": device_topic(device_id, "command/capture")},
     }
     for name, component in components.items():
-        component |= {"name": name.capitalize(), "unique_id": f"leafwatch_{device_id}_{name}"}
+        component |= {"name": name.replace("_", " ").capitalize(), "unique_id": f"leafwatch_{device_id}_{name}"}
         # A unit on a power timer is offline most of the time, so its values go stale by age instead.
         if not sleeps or name == "capture":
             component["availability_topic"] = device_topic(device_id, "availability")

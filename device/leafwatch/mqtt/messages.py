@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from leafwatch.diagnosis.result import Diagnosis, ModelId
+from leafwatch.diagnosis.result import Candidate, Diagnosis, ModelId
 from leafwatch.model.manifest import LeafClass
 
 AlertKind: TypeAlias = Literal["disease", "changed", "unfamiliar", "blind"]
@@ -32,6 +32,8 @@ class Alert(Struct, frozen=True, kw_only=True):
     event: Literal["raised", "cleared"]
     kind: AlertKind
     label: str | None = None
+    candidates: tuple[Candidate, ...] = ()  # with the label unknown_cause: the likeliest, over the sick frames
+    reason_code: str | None = None  # of the unsure frames that led to it
     message: str
     at: str
     clock_synced: bool
