@@ -85,7 +85,9 @@ test: $(VENV)/with-dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 # The device's dependencies alone, at their oldest. Loading a starter runs its probes.
-test-oldest: | $(BIN)/pip
+# A device cannot fetch the encoder, so the workstation's environment does.
+test-oldest: $(VENV)/with-encoder
+	$(BIN)/python -c 'from leafwatch_trainer.fetching.encoder import ensure_encoder; ensure_encoder()'
 	$(PYTHON) -m venv --clear --without-pip build/oldest
 	$(BIN)/pip --python build/oldest/bin/python install --quiet --constraint tests/oldest-versions.txt .
 	build/oldest/bin/python tests/device_only.py

@@ -1,6 +1,7 @@
 import fcntl
 import os
-from contextlib import closing
+import shutil
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,13 @@ from hypothesis import settings
 
 from farm import CHROMIUM, chromium
 from helpers import MOSQUITTO, Broker
+from leafwatch.errors import EncoderMissingError
+from leafwatch.model.encoder import cached_encoder_path
 from leafwatch.model.model import load_model
 from leafwatch.simulation import draw_class_folders, draw_leaf
 from leafwatch_cli.main import main
 from leafwatch_export.deploy.parts import zip_of
+from leafwatch_trainer.fetching.encoder import ensure_encoder
 from leafwatch_trainer.training import Options, train
 from ssh_hosts import SSHD, SshHosts
 
@@ -34,12 +38,27 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_cache(tmp_path_factory):
-    """Tests leave nothing in the user's cache, and share theirs among xdist's workers."""
+def own_cache(made_once):
+    """Tests share a cache among xdist's workers. In the user's they leave only the encoder, so it is fetched once."""
+
+    def start_with_encoder(cache):
+        encoders = cache / "leafwatch/encoders"
+        encoders.mkdir(parents=True)
+        with suppress(EncoderMissingError):  # without a network, only the tests that need it fail
+            shutil.copy(ensure_encoder(), encoders)
+
     with pytest.MonkeyPatch.context() as patch:
-        base = tmp_path_factory.getbasetemp()
-        patch.setenv("XDG_CACHE_HOME", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"))
+        patch.setenv("XDG_CACHE_HOME", str(made_once("cache", start_with_encoder)))
         yield
+
+
+@pytest.fixture
+def fresh_cache(tmp_path, monkeypatch):
+    """A cache for one test, which holds only the encoder."""
+    shared = cached_encoder_path()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    cached_encoder_path().parent.mkdir(parents=True)
+    cached_encoder_path().symlink_to(shared)
 
 
 @pytest.fixture(scope="session")
@@ -114,11 +133,10 @@ def leafwatch(capsys):
 
 
 @pytest.fixture
-def hosts(tmp_path, monkeypatch):
+def hosts(tmp_path, monkeypatch, fresh_cache):
     """Machines to deploy to, from a workstation of its own whose cache holds a stand-in wheel."""
     if SSHD is None:
         pytest.skip("needs sshd: sudo apt install openssh-server")
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "workstation"))
     wheel = tmp_path / "ballast-1-py3-none-any.whl"
     wheel.write_bytes(zip_of({"ballast/data": np.random.default_rng(0).bytes(2_000_000)}))
