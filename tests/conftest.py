@@ -2,6 +2,7 @@ import fcntl
 import os
 import shutil
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from hypothesis import settings
 from farm import CHROMIUM, chromium
 from helpers import MOSQUITTO, Broker
 from leafwatch.errors import EncoderMissingError
+from leafwatch.files import cache_folder
 from leafwatch.model.encoder import cached_encoder_path
 from leafwatch.model.model import load_model
 from leafwatch.simulation import draw_class_folders, draw_leaf
@@ -40,6 +42,7 @@ def pytest_runtest_makereport():
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(made_once):
     """Tests share a cache among xdist's workers. In the user's they leave only the encoder, so it is fetched once."""
+    users_cache = cache_folder().parent
 
     def start_with_encoder(cache):
         encoders = cache / "leafwatch/encoders"
@@ -49,7 +52,7 @@ def own_cache(made_once):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(made_once("cache", start_with_encoder)))
-        yield
+        yield users_cache
 
 
 @pytest.fixture
@@ -113,6 +116,12 @@ def model_path(trained):
 @pytest.fixture(scope="session")
 def model(model_path):
     return load_model(model_path)
+
+
+@pytest.fixture(scope="session")
+def stored(made_once):
+    """A folder of models that earlier commits wrote, and of photos that they diagnosed. See stored/write.py."""
+    return made_once("stored", partial(shutil.unpack_archive, Path(__file__).parent / "stored/models.tar.xz"))
 
 
 @pytest.fixture

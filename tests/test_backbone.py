@@ -1,15 +1,17 @@
+"""No recipe trains with a backbone, but stored models may hold one."""
+
+import hashlib
 import json
-import sys
 
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from helpers import assert_one_sentence
+from helpers import assert_one_sentence, rewrite_model
 from leafwatch.explanation.lime import explain
 from leafwatch.explanation.superpixels import find_superpixels
 from leafwatch.model.backbone import Backbone
-from leafwatch.model.model import load_model
+from leafwatch.model.model import BACKBONE_PART, load_model
 from leafwatch.vision.pooled import Learnt, backbone
 from leafwatch.vision.scene import survey
 
@@ -33,16 +35,13 @@ def test_a_backbone_gets_rgb_from_0_to_1_and_is_pooled_over_the_leaf(rusty_leaf)
     np.testing.assert_allclose(pooled, scene.rgb[scene.leaf_mask].mean(axis=0) / 255, atol=0.025)
 
 
-def test_a_model_carries_its_backbone(drawn_data, tmp_path, leafwatch, model, rusty_leaf):
-    (tmp_path / "net.onnx").write_bytes(network())
-    out = tmp_path / "m.leafmodel"
-    assert leafwatch("train", drawn_data, "--out", out, "--backbone", tmp_path / "net.onnx")[0] == 0
-    (tmp_path / "net.onnx").unlink()
-    assert len(load_model(out).features(survey(rusty_leaf))) == len(model.features(survey(rusty_leaf))) + 3
-    loaded, scene = load_model(out), survey(rusty_leaf)
+def test_a_stored_model_uses_its_backbone(stored, drawn_data, leafwatch, model, rusty_leaf):
+    path, scene = stored / "2-backbone.leafmodel", survey(rusty_leaf)
+    loaded = load_model(path)
+    assert len(loaded.features(scene)) == len(model.features(scene)) + 3
     explanation = explain(loaded, find_superpixels(scene), label=2)
     assert explanation.probability == pytest.approx(loaded.assess(scene).probabilities[2], abs=1e-4)
-    assert json.loads(leafwatch("evaluate", "--model", out, "--json", drawn_data)[1])["accuracy"] == 1
+    assert json.loads(leafwatch("evaluate", "--model", path, "--json", drawn_data)[1])["accuracy"] == 1
 
 
 @pytest.mark.parametrize(
@@ -55,16 +54,10 @@ def test_a_model_carries_its_backbone(drawn_data, tmp_path, leafwatch, model, ru
     ],
     ids=["vector", "any size", "batch", "foreign"],
 )
-def test_an_unfit_backbone_is_refused(content, words, drawn_data, tmp_path, leafwatch):
-    (tmp_path / "net.onnx").write_bytes(content)
-    result = leafwatch("train", drawn_data, "--out", tmp_path / "m.leafmodel", "--backbone", tmp_path / "net.onnx")
-    assert_one_sentence(result, words)
+def test_a_model_with_an_unfit_backbone_is_refused(content, words, stored, tmp_path, leafwatch):
+    def swap(manifest, parts):
+        parts[BACKBONE_PART] = content
+        manifest["parts"][BACKBONE_PART] = hashlib.sha256(content).hexdigest()
 
-
-def test_a_named_backbone_without_torch_names_the_extra(drawn_data, tmp_path, leafwatch, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setitem(sys.modules, "timm", None)
-    train = ("train", drawn_data, "--out", tmp_path / "m.leafmodel", "--backbone")
-    assert_one_sentence(leafwatch(*train, "mobilenet"), "[backbone]")
-    assert_one_sentence(leafwatch(*train, "resnet"), "mobilenet, dinov2")
-    assert_one_sentence(leafwatch(*train, "mobilenet", "--recipe", "ildd"), "field recipe")
+    path = rewrite_model(stored / "2-backbone.leafmodel", tmp_path / "m.leafmodel", swap)
+    assert_one_sentence(leafwatch("diagnose", "--model", path, stored / "photos"), words)
