@@ -65,7 +65,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, closing(Broker(Path(scratch, "broker"))) as mosquitto:
         photos, model = Path(scratch, "photos"), Path(scratch, "soak.leafmodel")
         draw_class_folders(photos, photos_per_class=30, seed=1)
-        train([photos], model, Options())
+        train([photos], model, Options("field"))
         mosquitto.start()
         outcome = soak(mosquitto, model, photos, Path(scratch), 10_000, 100, 20, seed=1)
         print("Every diagnosis arrived, in order:", outcome)

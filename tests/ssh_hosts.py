@@ -55,6 +55,7 @@ class SshHost:
         self.environment = {
             "LEAFWATCH_ROOT": str(self.root),
             "PYTHONPATH": libraries,
+            "HOME": str(self.root),  # or it would find the workstation's encoder
             "PATH": f"{self.root}/bin:/usr/bin:/bin:/usr/sbin",
         }
         with (folder / "known_hosts").open("a") as known:

@@ -6,15 +6,16 @@ from pathlib import Path
 import pytest
 
 from helpers import daemon, wait_until, write_config
+from leafwatch.vision.photos import find_photos
 from leafwatch_trainer.training import Options, train
 
 
-def test_real_photos_reach_a_subscriber_with_the_right_labels(real_photos, broker, tmp_path):
+def test_real_photos_reach_a_subscriber_with_a_field_models_labels(real_photos, broker, tmp_path):
     for split, step in (("train", 8), ("test", 6)):
         for photo in sorted((real_photos / "wheat" / split).glob("*/*"))[::step]:
             (tmp_path / split / photo.parent.name).mkdir(parents=True, exist_ok=True)
             shutil.copyfile(photo, tmp_path / split / photo.parent.name / photo.name)
-    train([tmp_path / "train"], tmp_path / "wheat.leafmodel", Options())
+    train([tmp_path / "train"], tmp_path / "wheat.leafmodel", Options("field"))
     count = len(list(tmp_path.glob("test/*/*")))
     subscriber = broker.subscribe()
     with daemon(write_config(tmp_path, "wheat.leafmodel", "test", broker.url)):
@@ -23,6 +24,20 @@ def test_real_photos_reach_a_subscriber_with_the_right_labels(real_photos, broke
     right = [item["label"] == Path(item["source"]).parent.name for item in received if item["label"]]
     assert len(right) >= 0.75 * count
     assert sum(right) >= 0.97 * len(right)
+
+
+def test_the_starter_answers_for_a_crop_that_it_has_never_seen(real_photos, broker, tmp_path):
+    """No wheat is among the photos that `crops` was trained on."""
+    folder, subscriber = real_photos / "wheat/elsewhere", broker.subscribe()
+    count = len(find_photos(folder))
+    config = write_config(tmp_path, "crops", folder, broker.url, "thumbnails = 'never'", "tile_pixels = 2000")
+    with daemon(config):
+        received = subscriber.diagnoses(count)[:count]
+    answers = [item for item in received if item["label"]]
+    right = [(item["status"] == "healthy") == ("___healthy" in item["source"]) for item in answers]
+    assert len(right) >= 0.6 * count
+    assert sum(right) >= 0.9 * len(right)
+    assert sum(item["label"] in ("healthy", "unknown_cause") for item in answers) >= 0.95 * len(answers)
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])

@@ -1,6 +1,7 @@
 """The release logic, over a real sshd. systemd and the wheels are stand-ins here, and real in `make test-vm`."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ import pytest
 from PIL import Image
 
 from helpers import free_port, wait_until
+from leafwatch.model.encoder import cached_encoder_path
 from leafwatch.model.starters import find_model
 from leafwatch_export.deploy import parts, rollout
 from leafwatch_export.deploy.inventory import wishes
@@ -53,7 +55,7 @@ def change_code(monkeypatch, module, addition):
     monkeypatch.setattr(parts, "package_files", changed)
 
 
-def test_a_devices_life(hosts, fleet, configure, broker, model_path, tmp_path, monkeypatch):
+def test_a_devices_life(hosts, fleet, configure, broker, stored, tmp_path, monkeypatch):
     north, subscriber = hosts.add("north"), broker.subscribe()
     (tmp_path / "password").write_text("s3cret '$(word)\n")
     config = configure(mqtt="username = 'north'\npassword_file = 'password'")
@@ -65,7 +67,7 @@ def test_a_devices_life(hosts, fleet, configure, broker, model_path, tmp_path, m
     assert (code, output.split()[:2]) == (0, ["north", "updated"]), output
     assert sent_bytes(output) == sent_bytes(planned) > 2e6
     assert subscriber.wait_for("diagnosis")["device_id"] == "north"
-    assert not list(north.home.rglob("starters"))
+    assert not [*north.home.rglob("starters"), *north.home.rglob("*.onnx")]
     with zipfile.ZipFile(north.home / "current/model/field.leafmodel") as shipped:
         assert not [name for name in shipped.namelist() if name.startswith("teach/")]
     holders = [path for path in north.root.rglob("*") if path.is_file() and b"s3cret" in path.read_bytes()]
@@ -75,7 +77,7 @@ def test_a_devices_life(hosts, fleet, configure, broker, model_path, tmp_path, m
     assert fleet("deploy", "north", "--config", config)[1].split()[1] == "unchanged"
     assert listing(north) == before
 
-    hostile = shutil.copy(find_model("wheat"), tmp_path / "é $(touch x) '\".leafmodel")
+    hostile = shutil.copy(stored / "2-taught.leafmodel", tmp_path / "é $(touch x) '\".leafmodel")
     code, output = fleet("deploy", "north", "--model", hostile)
     assert sent_bytes(output) == pytest.approx(len(parts.model_part(hostile).content), abs=1e5)
     subscriber.wait_for("diagnosis", lambda item: item["model"]["name"] == hostile.stem)
@@ -101,6 +103,79 @@ def test_a_devices_life(hosts, fleet, configure, broker, model_path, tmp_path, m
     assert Image.open("snapshot-north.jpg").width >= 256
     sequences = [item["sequence"] for item in subscriber.diagnoses(at_least=8)]
     assert sequences == list(range(1, len(sequences) + 1))
+
+
+def encoders(host):
+    return list(host.home.glob("parts/*/*.onnx"))
+
+
+def test_a_scouts_encoder_is_sent_once(hosts, fleet, configure, broker, model_path, tmp_path, monkeypatch):
+    north, subscriber = hosts.add("north"), broker.subscribe()
+    wheat, crops = (len(parts.model_part(find_model(name)).content) for name in ("wheat", "crops"))
+    encoder = len(parts.encoder_part(cached_encoder_path()).content)
+
+    def deploy(*arguments):
+        code, output = fleet("deploy", "north", *arguments)
+        assert (code, "But" in output) == (0, False), output
+        return sent_bytes(output)
+
+    planned = deploy("--config", configure(), "--model", "wheat", "--dry-run")
+    assert deploy("--config", configure(), "--model", "wheat") == planned > encoder + wheat + 2e6
+    assert subscriber.wait_for("diagnosis")["model"]["name"] == "wheat"
+    assert [path.read_bytes() == cached_encoder_path().read_bytes() for path in encoders(north)] == [True]
+    assert fleet("deploy", "north", "--model", "wheat")[1].split()[1] == "unchanged"
+
+    assert deploy("--model", "crops") == pytest.approx(crops, abs=1e5)
+    subscriber.wait_for("diagnosis", lambda item: item["model"]["name"] == "crops")
+
+    with monkeypatch.context() as patch:  # a workstation that has no encoder needs none for these
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path / "empty"))
+        config = configure(camera="interval_seconds = 700")
+        config.write_text(config.read_text().partition("\n")[2])  # without its model
+        assert deploy("--config", config) == 0
+        change_code(patch, "leafwatch/wording.py", "# changed")
+        assert 0 < deploy() < 3e5
+        assert not (tmp_path / "empty").exists()
+
+    encoders(north)[0].write_bytes(b"rot")
+    assert "Its encoder is damaged; name a model" in fleet("deploy", "north")[1]
+    assert deploy("--model", "crops") == pytest.approx(encoder, abs=3e5)
+
+    deploy("--model", model_path)
+    assert "model crops" in fleet("rollback", "north")[1]
+    assert fleet("status", "north")[1].split()[1] == "ok"
+    for number in range(3):
+        assert len(encoders(north)) == 1
+        deploy("--config", configure(camera=f"interval_seconds = {800 + number}"))
+    assert not encoders(north)
+
+
+def test_a_device_from_before_the_scout_recipe_is_upgraded(hosts, fleet, configure, broker, stored, tmp_path):
+    """stored/deployer.tar.xz is the code of that time. It deploys itself, with its own keeper."""
+    north, subscriber, old = hosts.add("north"), broker.subscribe(), tmp_path / "old"
+    shutil.unpack_archive(CHECKOUT / "tests/stored/deployer.tar.xz", old)
+
+    def old_fleet(*arguments):
+        program = (
+            "import sys, leafwatch_cli.main, leafwatch_export.deploy.release as release;"
+            "release.wheels_for = lambda *_: []; sys.exit(leafwatch_cli.main.main())"
+        )
+        command = [sys.executable, "-c", program, *arguments, "north", "--ssh-config", hosts.config]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, old.iterdir()))}
+        return subprocess.run(command, env=environment, capture_output=True, text=True).stdout
+
+    output = old_fleet("deploy", "--config", configure(), "--model", stored / "2-field.leafmodel", "--patience", "12")
+    assert "updated" in output, output
+    assert "encoder" not in json.loads((north.home / "current/release.json").read_text())
+
+    assert "release 2 " in fleet("deploy", "north")[1]
+    assert old_fleet("status").split()[1] == "ok"
+    assert "model, encoder; " in fleet("deploy", "north", "--model", "wheat", "--dry-run")[1]
+    assert fleet("deploy", "north", "--model", "wheat")[0] == 0
+    subscriber.wait_for("diagnosis", lambda item: item["model"]["name"] == "wheat")
+    assert "upgrade Leafwatch on the workstation" in old_fleet("deploy")
+    for number in (2, 1):
+        assert f"rolled back  It runs release {number} " in fleet("rollback", "north")[1]
 
 
 def test_bad_releases_are_undone_even_at_night(hosts, fleet, configure, broker, tmp_path, monkeypatch):

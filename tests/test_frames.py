@@ -11,6 +11,7 @@ from scipy.stats import binom
 from helpers import daemon, write_config
 from leafwatch.diagnosis.closeup import Finding
 from leafwatch.diagnosis.consensus import combine, sick_tiles_needed
+from leafwatch.diagnosis.reasons import because
 from leafwatch.diagnosis.result import Box
 from leafwatch.diagnosis.tiling import Tiling, corner_boxes
 from leafwatch.model.manifest import Refusal
@@ -21,10 +22,10 @@ TILES = {
     "h": Finding("healthy", None, HEALTHY, 0.5, 0.0),
     "r": Finding("diseased", None, RUST, 0.5, 0.2),
     "b": Finding("diseased", None, BLIGHT, 0.5, 0.2),
-    "?": Finding("unsure", "unfamiliar", HEALTHY, 0.5, 0.0),
-    "!": Finding("unsure", "unfamiliar", RUST, 0.5, 0.0),
-    "~": Finding("poor_image", "blurred", HEALTHY, 0.5, 0.0),
-    ".": Finding("no_leaf", "no leaf", RUST, 0.0, 0.0),
+    "?": Finding("unsure", because("unfamiliar"), HEALTHY, 0.5, 0.0),
+    "!": Finding("unsure", because("unfamiliar"), RUST, 0.5, 0.0),
+    "~": Finding("poor_image", because("blurred"), HEALTHY, 0.5, 0.0),
+    ".": Finding("no_leaf", because("no_leaf"), RUST, 0.0, 0.0),
 }
 
 
@@ -32,7 +33,8 @@ TILES = {
     ("tiles", "status"),
     [
         ("h" * 30, "healthy"),
-        ("h" * 5 + "." * 25, "healthy"),
+        ("h" * 20 + "." * 10, "healthy"),
+        ("h" * 5 + "." * 25, "unsure"),
         ("h" * 16 + "?" * 14, "healthy"),
         ("h" * 15 + "?" * 15, "unsure"),
         ("h" * 24 + "!" * 6, "unsure"),

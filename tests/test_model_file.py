@@ -9,7 +9,7 @@ from helpers import RECIPES, assert_one_sentence, rewrite_model
 from leafwatch.errors import ModelError
 from leafwatch.model.archive import read_archive
 from leafwatch.model.model import Model, load_model
-from leafwatch.vision.scene import survey
+from leafwatch.vision.scene import Scene, survey
 from leafwatch_export.model_file import write_model
 
 EDITS = {
@@ -58,6 +58,14 @@ def test_probes_fail_on_swapped_channels(recipe, trained, monkeypatch):
     monkeypatch.setattr(
         Model, "features", lambda model, scene: features(model, survey(scene.original[..., ::-1].copy()))
     )
+    with pytest.raises(ModelError, match="other results here"):
+        load_model(path)
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_probes_cover_the_global_descriptor_that_decides_novelty(recipe, trained, monkeypatch):
+    path, overview = trained(recipe), Scene.overview
+    monkeypatch.setattr(Scene, "overview", lambda scene: np.ones_like(overview(scene)))
     with pytest.raises(ModelError, match="other results here"):
         load_model(path)
 

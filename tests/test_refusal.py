@@ -39,7 +39,7 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize("recipe", ["scout", *RECIPES])
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_poor_picture_is_refused_with_its_fault(fault, recipe, trained, rusty_leaf):
     result = Diagnoser(load_model(trained(recipe))).diagnose(np.ascontiguousarray(FAULTS[fault](rusty_leaf)), "")
@@ -69,7 +69,8 @@ def test_unknown_marks_are_not_healthy_by_elimination(model):
     assert "healthy" not in statuses
 
 
-def test_photos_given_as_unsure_get_no_answer(drawn_data, tmp_path, leafwatch):
+@pytest.mark.parametrize("recipe", ["scout", "field"])
+def test_photos_given_as_unsure_get_no_answer(recipe, drawn_data, tmp_path, leafwatch):
     def spotted(rgb):  # a rusty leaf with its orange turned yellow: a look-alike
         return np.dstack([rgb[..., 0], np.maximum(rgb[..., 0], rgb[..., 1]), rgb[..., 2]])
 
@@ -78,7 +79,7 @@ def test_photos_given_as_unsure_get_no_answer(drawn_data, tmp_path, leafwatch):
         folder.mkdir(exist_ok=True)
         Image.fromarray(spotted(rgb)).save(folder / f"{number}.png")
     data, out = shutil.copytree(drawn_data, tmp_path / "data"), tmp_path / "m.leafmodel"
-    assert leafwatch("train", data, "--out", out, "--unsure", tmp_path / "look-alikes")[0] == 0
+    assert leafwatch("train", data, "--out", out, "--recipe", recipe, "--unsure", tmp_path / "look-alikes")[0] == 0
     output = leafwatch("diagnose", "--model", out, "--json", tmp_path / "new")[1]
     assert [json.loads(line)["status"] for line in output.splitlines()] == ["unsure"] * 5
 

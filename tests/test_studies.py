@@ -75,7 +75,7 @@ def test_compare_runs_both_studies(browser, drawn_data, tmp_path, leafwatch):
     assert_whole_and_alone(browser, tmp_path / "report.html", "Mean ranks", "Hidden neurons")
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize("recipe", [*RECIPES, "scout"])
 def test_evaluates_report(recipe, browser, trained, tmp_path, leafwatch):
     draw_class_folders(tmp_path / "data", photos_per_class=3, seed=3)
     (tmp_path / "data/Simulated___rust").rename(tmp_path / "data" / MARKUP)

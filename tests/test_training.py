@@ -12,13 +12,15 @@ from leafwatch_trainer.dataset import Photo, describe_classes
 from leafwatch_trainer.evaluation import Prediction, score_predictions
 from leafwatch_trainer.folds import assign_folds
 
+REFUSED = ("unsure", None)
+
 
 @pytest.fixture
 def data(drawn_data, tmp_path):
     return shutil.copytree(drawn_data, tmp_path / "data")
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize("recipe", ["scout", *RECIPES])
 def test_a_model_knows_unseen_leaves(recipe, trained, tmp_path, leafwatch):
     draw_class_folders(tmp_path, photos_per_class=10, seed=2)
     code, output, _ = leafwatch("evaluate", "--model", trained(recipe), "--json", tmp_path)
@@ -106,7 +108,11 @@ def test_a_group_stays_in_one_fold(tmp_path):
 
 def test_scores_of_known_predictions(tmp_path):
     rows = [("a", "a", 0.9, True), ("a", "b", 0.9, True), ("b", "b", 0.5, False), ("b", "c", 0.5, False)]
-    result = score_predictions([Prediction(tmp_path, *row) for row in rows], {"a", "b", "c"})
+    predictions = [
+        Prediction(tmp_path, truth, first, confidence, answered, True, *(("diseased", first) if answered else REFUSED))
+        for truth, first, confidence, answered in rows
+    ]
+    result = score_predictions(predictions, {"a", "b", "c"})
     assert result.calibration_error == pytest.approx(0.2)
     assert (result.accuracy, result.answered, result.wrong, result.answers_right) == (0.5, 0.5, 0.25, 0.5)
     assert result.confusion.counts == [[1, 1, 0], [0, 1, 1], [0, 0, 0]]

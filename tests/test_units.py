@@ -40,6 +40,13 @@ def test_a_service_has_an_exposure_of_at_most_3(files, tmp_path):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
+@pytest.mark.parametrize("files", SERVICES[:2])
+def test_the_daemon_may_use_all_cores_and_the_memory_that_it_needs(files):
+    assert not re.findall(
+        r"(?m)^(?:Memory(?:Max|High|Limit)|CPU|AllowedCPUs|Tasks|Limit(?!CORE)).*", "".join(map(unit_text, files))
+    )
+
+
 def test_the_keeper_is_written_for_the_nanos_python():
     for name, source in package_files("leafwatch_export.keeper").items():
         tree = ast.parse(source, name, feature_version=(3, 6))

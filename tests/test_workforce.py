@@ -17,9 +17,8 @@ from leafwatch_trainer.workforce import Workforce
 
 
 @pytest.fixture
-def cache(tmp_path, monkeypatch, model_path):
+def cache(tmp_path, model_path, fresh_cache):
     """An empty one."""
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     return tmp_path / "cache/leafwatch/features.sqlite"
 
 
@@ -34,12 +33,12 @@ def test_an_interrupted_run_resumes_and_a_second_extracts_nothing(cache, drawn_d
 
     monkeypatch.setattr(extraction, "_extract", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        train([drawn_data], out, Options())
-    train([drawn_data], out, Options(), resumed := Workforce())
+        train([drawn_data], out, Options("field"))
+    train([drawn_data], out, Options("field"), resumed := Workforce())
     assert 0 < resumed.computed["Features"] == len(calls) - 50 < 60
 
     moved = shutil.copytree(drawn_data, tmp_path / "moved")
-    train([moved], out, Options(), again := Workforce())
+    train([moved], out, Options("field"), again := Workforce())
     assert again.computed.total() == 0
     assert out.read_bytes() == model_path.read_bytes()
 
@@ -75,7 +74,7 @@ def test_a_cluster_gives_the_same_model(kills_a_worker, cache, drawn_data, model
         ThreadPoolExecutor() as pool,
     ):
         pids, workforce = client.run(os.getpid), Workforce(cluster.scheduler_address)
-        training = pool.submit(train, [drawn_data], tmp_path / "m.leafmodel", Options(), workforce)
+        training = pool.submit(train, [drawn_data], tmp_path / "m.leafmodel", Options("field"), workforce)
         if kills_a_worker:
             # The audit and the dictionary store 90 results each, and then the features begin.
             busy = wait_until(
@@ -85,6 +84,19 @@ def test_a_cluster_gives_the_same_model(kills_a_worker, cache, drawn_data, model
         training.result()
         assert (set(client.run(os.getpid).values()) != set(pids.values())) == kills_a_worker
     assert (tmp_path / "m.leafmodel").read_bytes() == model_path.read_bytes()
+
+
+def test_a_cluster_gives_the_same_scout(cache, drawn_data, tmp_path):
+    for photo in drawn_data.glob("*/00[0-4].jpg"):
+        (folder := tmp_path / "few" / photo.parent.name).mkdir(parents=True, exist_ok=True)
+        shutil.copy(photo, folder)
+    train([tmp_path / "few"], tmp_path / "here.leafmodel", Options())
+    cache.unlink()
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path / "dask"}
+    with LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
+        train([tmp_path / "few"], tmp_path / "there.leafmodel", Options(), used := Workforce(cluster.scheduler_address))
+    assert used.computed["Features"] == 15
+    assert (tmp_path / "there.leafmodel").read_bytes() == (tmp_path / "here.leafmodel").read_bytes()
 
 
 def test_a_wrong_cluster_address_gets_one_sentence(cache, drawn_data, tmp_path, leafwatch):

@@ -7,7 +7,7 @@ from pathlib import Path
 from leafwatch import __version__
 
 _DATA = "class folders, train/val/test folders of those, or a CSV of paths and labels"
-_RECIPES = ("field", "ildd", "wheat-rf")
+_RECIPES = ("scout", "field", "ildd", "wheat-rf")
 
 
 def _whole(least: int, most: int) -> Callable[[str], int]:
@@ -34,8 +34,7 @@ def build_parser() -> argparse.ArgumentParser:
     train = commands.add_parser("train", help="fit a model to folders of photos")
     train.add_argument("data", nargs="+", type=Path, metavar="DATA", help=_DATA)
     train.add_argument("--out", required=True, type=Path, metavar="MODEL", help="the .leafmodel file to write")
-    train.add_argument("--recipe", choices=_RECIPES, default="field", help="default: %(default)s")
-    train.add_argument("--backbone", metavar="NAME_OR_ONNX", help="add a network: mobilenet, dinov2 or a file")
+    train.add_argument("--recipe", choices=_RECIPES, default="scout", help="default: %(default)s")
     train.add_argument(
         "--unsure", action="append", default=[], type=Path, metavar="FOLDER", help="photos that must get no answer"
     )
@@ -73,19 +72,22 @@ def build_parser() -> argparse.ArgumentParser:
     for command in (train, compare):
         command.add_argument("--cluster", metavar="ADDRESS", help="extract features on this Dask scheduler's workers")
 
-    fetch = commands.add_parser("fetch", help="download a public data set from its publishers")
-    fetch.add_argument("name", choices=("plantvillage", "plantdoc"))
+    fetch = commands.add_parser("fetch", help="download a public data set, or the encoder, from its publishers")
+    fetch.add_argument("name", choices=("plantvillage", "plantdoc", "encoder"))
+    fetch.add_argument(
+        "--from", dest="source", type=Path, metavar="DIR", help="for the encoder: a folder with model.safetensors"
+    )
     fetch.add_argument("--out", type=Path, metavar="DIR", help="default: the data set's name")
     fetch.add_argument("--mirror", metavar="URL", help="a server that has https://HOST/PATH at URL/HOST/PATH")
 
     diagnose = commands.add_parser("diagnose", help="diagnose photos")
     diagnose.add_argument("photos", nargs="+", type=Path, metavar="PHOTO_OR_FOLDER")
-    diagnose.add_argument("--crop", help="only this crop's classes compete")
     diagnose.add_argument("--explain", type=Path, metavar="DIR", help="write a LIME thumbnail and its weights there")
-    diagnose.add_argument("--tile", type=int, metavar="PIXELS", help="treat each photo as a canopy, in tiles")
 
     for command in (evaluate, diagnose):
         command.add_argument("--model", required=True, help="a .leafmodel file, or a starter: wheat or crops")
+        command.add_argument("--crop", help="only this crop's classes may be named")
+        command.add_argument("--tile", type=int, metavar="PIXELS", help="treat each photo as a canopy, in tiles")
         command.add_argument("--json", action="store_true", help="print JSON instead of a table")
 
     run = commands.add_parser("run", help="watch a camera and publish diagnoses over MQTT")

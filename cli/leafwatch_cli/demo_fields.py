@@ -14,12 +14,13 @@ from leafwatch_trainer.folds import assign_folds
 
 FIELDS = ("north-field", "river-meadow", "top-terrace")
 _MAX_TRAINING_PHOTOS = 900
+_DISTANT_LEAVES = 7  # along each side of the picture
 _FRAMES = 3000  # then a camera starts over
 _OUTBREAK_FRAMES = (8, 24)  # from the first sick frame to the last healthy one
 
 
 def lay_out(data: Path | None, folder: Path) -> None:
-    """Fills `training`, and a folder for each field: an outbreak, a healthy crop, and a mixed or strange one."""
+    """Fills `training`, and a folder for each field: an outbreak, a healthy crop, and a mixed or distant one."""
     if data is None:
         draw_class_folders(folder / "drawn", photos_per_class=60, seed=0)
     photos = read_dataset([data or folder / "drawn"])
@@ -36,7 +37,7 @@ def lay_out(data: Path | None, folder: Path) -> None:
     well = [photo for photo in unseen if classes[photo.label].healthy] or unseen
     healthy = [photo.path for photo in well if classes[photo.label].crop == classes[disease].crop] or [well[0].path]
     sick = [photo.path for photo in unseen if photo.label == disease]
-    others = [photo.path for photo in unseen] if data else _draw_strangers(folder / "strange")
+    others = [photo.path for photo in unseen] if data else _draw_distant_canopies(folder / "distant")
     for number, sick_share in enumerate(np.interp(range(_FRAMES), _OUTBREAK_FRAMES, (0, 1))):
         outbreak = sick if rng.random() < sick_share else healthy
         for field, choices in zip(FIELDS, (outbreak, healthy, others), strict=True):
@@ -54,10 +55,12 @@ def _copy_for_training(photos: list[Photo], folder: Path, rng: random.Random) ->
             shutil.copyfile(photo.path, folder / "training" / photo.label / f"{number}-{photo.path.name}")
 
 
-def _draw_strangers(folder: Path) -> list[Path]:
-    """Leaves on soil, where the model knows only a bench."""
+def _draw_distant_canopies(folder: Path) -> list[Path]:
+    """From a camera that is mounted too high to see a lesion."""
     folder.mkdir()
     rng = np.random.default_rng(1)
+    leaves = np.array([draw_leaf("healthy", rng, on_soil=True) for _ in range(20)])
     for number in range(12):
-        Image.fromarray(draw_leaf("healthy", rng, on_soil=True)).save(folder / f"{number}.jpg", quality=92)
+        rows = [np.hstack(list(rng.choice(leaves, _DISTANT_LEAVES))) for _ in range(_DISTANT_LEAVES)]
+        Image.fromarray(np.vstack(rows)).reduce(4).save(folder / f"{number}.jpg", quality=92)
     return sorted(folder.iterdir())

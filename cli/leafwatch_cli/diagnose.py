@@ -8,15 +8,15 @@ import msgspec
 from leafwatch.diagnosis.diagnoser import Diagnoser
 from leafwatch.diagnosis.tiling import Tiling
 from leafwatch.model.model import load_model
-from leafwatch.model.starters import find_model
 from leafwatch.vision.photos import find_photos
 from leafwatch_cli.explanations import ExplanationWriter
+from leafwatch_cli.models import ready_model
 from leafwatch_cli.tables import DIAGNOSIS_HEADER, diagnosis_row
 
 
 def run(arguments: Namespace) -> int:
     tiling = None if arguments.tile is None else Tiling(arguments.tile)
-    diagnoser = Diagnoser(load_model(find_model(arguments.model)), arguments.crop, tiling)
+    diagnoser = Diagnoser(load_model(ready_model(arguments.model)), arguments.crop, tiling)
     writer = ExplanationWriter(diagnoser.model, arguments.explain) if arguments.explain else None
     if not arguments.json:
         print(DIAGNOSIS_HEADER)

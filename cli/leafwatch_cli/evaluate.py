@@ -4,8 +4,9 @@ from argparse import Namespace
 
 import msgspec
 
+from leafwatch.diagnosis.tiling import Tiling
 from leafwatch.model.model import load_model
-from leafwatch.model.starters import find_model
+from leafwatch_cli.models import ready_model
 from leafwatch_cli.tables import percent, table
 from leafwatch_trainer.dataset import held_for_testing, read_dataset
 from leafwatch_trainer.evaluation import ClassScore, Evaluation, evaluate
@@ -18,9 +19,10 @@ def _row(name: str, score: ClassScore | Evaluation) -> tuple[str, str, str, str,
 
 def run(arguments: Namespace) -> int:
     check_report_path(arguments.report)
-    model = load_model(path := find_model(arguments.model))
+    model = load_model(path := ready_model(arguments.model))
     photos = read_dataset([arguments.data], [leaf_class.label for leaf_class in model.classes])
-    result, predictions = evaluate(path, held_for_testing(photos))
+    tiling = None if arguments.tile is None else Tiling(arguments.tile)
+    result, predictions = evaluate(path, held_for_testing(photos), arguments.crop, tiling)
     if arguments.report:
         write_evaluation(arguments.report, model, arguments.data, result, predictions)
     if arguments.json:
@@ -32,6 +34,9 @@ def run(arguments: Namespace) -> int:
     print(table(rows))
     print(
         f"\nAnswers that were right: {percent(result.answers_right)}. "
+        f"Given a name: {percent(result.named)}; names that were right: {percent(result.names_right)}.\n"
+        f"Sick called healthy: {percent(result.sick_called_healthy)}. "
+        f"Healthy called diseased: {percent(result.healthy_called_diseased)}.\n"
         f"Balanced accuracy: {percent(result.balanced_accuracy)}. "
         f"Calibration error: {result.calibration_error:.3f}."
     )

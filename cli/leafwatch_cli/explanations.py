@@ -11,11 +11,11 @@ from leafwatch.arrays import Rgb
 from leafwatch.diagnosis.result import Box, Diagnosis
 from leafwatch.explanation.illustration import illustrate, marked_superpixels
 from leafwatch.explanation.lime import Explanation, require_lime_package
-from leafwatch.model.model import Model
+from leafwatch.model.model import AnyModel
 
 
 class ExplanationWriter:
-    def __init__(self, model: Model, folder: Path) -> None:
+    def __init__(self, model: AnyModel, folder: Path) -> None:
         require_lime_package(model)
         folder.mkdir(parents=True, exist_ok=True)
         self._model = model

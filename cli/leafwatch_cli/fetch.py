@@ -4,15 +4,31 @@ import shutil
 from argparse import Namespace
 from pathlib import Path
 
-from leafwatch.errors import DataError
+from leafwatch.errors import ConfigError, DataError
 from leafwatch_trainer.fetching import plantdoc, plantvillage
 from leafwatch_trainer.fetching.download import Downloader
+from leafwatch_trainer.fetching.encoder import install_encoder
 from leafwatch_trainer.fetching.layout import Layout
 
 _TERMS_FILE = "TERMS.txt"
 
 
 def run(arguments: Namespace) -> int:
+    if arguments.name == "encoder":
+        return _fetch_encoder(arguments)
+    if arguments.source:
+        raise ConfigError("--from is only for the encoder.")
+    return _fetch_data_set(arguments)
+
+
+def _fetch_encoder(arguments: Namespace) -> int:
+    if arguments.out:
+        raise ConfigError("The encoder is kept in the cache, so --out is only for a data set.")
+    print(f"Wrote {install_encoder(arguments.source, arguments.mirror)}: DINOv2-small, by Meta (Apache License 2.0).")
+    return 0
+
+
+def _fetch_data_set(arguments: Namespace) -> int:
     source = plantdoc if arguments.name == "plantdoc" else plantvillage
     layout = Layout(arguments.out or Path(arguments.name))
     terms = layout.folder / _TERMS_FILE

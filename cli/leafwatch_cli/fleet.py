@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from leafwatch_cli.models import provide_encoder
 from leafwatch_cli.tables import plain
 from leafwatch_export.deploy import rollout
 from leafwatch_export.deploy.address_book import AddressBook
@@ -34,7 +35,10 @@ def run(arguments: Namespace) -> int:
         options = rollout.Options(
             arguments.ssh_config, arguments.dry_run, arguments.replace, arguments.patience, arguments.hub
         )
-        return report(rollout.deploy(wishes(hosts, arguments.config, arguments.model), options))
+        wanted = wishes(hosts, arguments.config, arguments.model)
+        for model in {wish.model for wish in wanted if wish.model}:
+            provide_encoder(model)
+        return report(rollout.deploy(wanted, options))
     remotes, outcomes = {host: Remote(host, arguments.ssh_config) for host in hosts}, dict[str, Outcome]()
     errand = _ERRANDS[arguments.command]
     outcomes |= for_each_host(remotes, lambda remote: errand(Keeper.on(remote, site), arguments), outcomes, "failed")

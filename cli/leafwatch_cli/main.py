@@ -11,7 +11,8 @@ from leafwatch.errors import LeafwatchError
 from leafwatch_cli.arguments import build_parser
 
 _EXTRAS = {
-    "trainer": {"amqtt", "jinja2", "joblib", "onnx", "requests", "scipy", "skimage", "skl2onnx", "sklearn", "tqdm"},
+    "trainer": {"amqtt", "jinja2", "joblib", "scipy", "skimage", "skl2onnx", "sklearn"}
+    | {"filelock", "onnx", "requests", "safetensors", "tqdm"},
     "cluster": {"dask", "distributed"},
     "deploy": {"cryptography", "tomli_w"},
     "dashboard": {"a2wsgi", "apprise", "flask", "matplotlib", "uvicorn"},

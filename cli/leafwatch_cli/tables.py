@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from leafwatch.diagnosis.result import Diagnosis
+from leafwatch.diagnosis.result import UNKNOWN_CAUSE, Diagnosis
+from leafwatch.wording import cause_words, label_pairs
 
 DIAGNOSIS_HEADER = f"{'STATUS':<11}{'SURE':>5}{'LESIONS':>9}  {'FINDING':<54}  PHOTO"
 
@@ -21,6 +22,8 @@ def diagnosis_row(diagnosis: Diagnosis) -> str:
     confidence = percent(diagnosis.confidence if diagnosis.label else None, 0)
     severity = "-" if diagnosis.severity_percent is None else f"{diagnosis.severity_percent:.1f}%"
     finding = diagnosis.label or diagnosis.reason
+    if diagnosis.label == UNKNOWN_CAUSE:
+        finding = cause_words(diagnosis.label, label_pairs(diagnosis.candidates))
     if diagnosis.status == "diseased" and diagnosis.tiles:
         finding = f"{finding} ({len(diagnosis.tiles.sick)} of {diagnosis.tiles.with_leaf} tiles sick)"
     return plain(f"{diagnosis.status:<11}{confidence:>5}{severity:>9}  {finding:<54}  {diagnosis.source}")

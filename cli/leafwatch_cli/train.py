@@ -16,9 +16,7 @@ def _print_scores(photos: str, *shares: float) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    options = Options(
-        arguments.recipe, arguments.backbone, arguments.healthy, arguments.unsure, arguments.credit, arguments.seed
-    )
+    options = Options(arguments.recipe, arguments.healthy, arguments.unsure, arguments.credit, arguments.seed)
     workforce, test_photos = Workforce(arguments.cluster), list[Photo]()
 
     def on_audit(audited: Audited) -> None:

@@ -12,9 +12,9 @@ import msgspec
 import numpy as np
 from PIL import Image
 
-from leafwatch.diagnosis.diagnoser import cut
 from leafwatch.diagnosis.quality import picture_fault, shows_leaf
 from leafwatch.diagnosis.result import Box
+from leafwatch.diagnosis.tiling import cut
 from leafwatch.vision.scene import survey
 
 _LABELLED = """

@@ -17,6 +17,10 @@ class ProbeError(ModelError):
     """A sound model file gives other results on this machine than where it was trained."""
 
 
+class EncoderMissingError(ModelError):
+    """A model needs the encoder, and this machine does not have it."""
+
+
 class ConfigError(LeafwatchError):
     """A setting is missing or wrong."""
 

@@ -11,16 +11,19 @@ import msgspec
 import numpy as np
 from PIL import Image
 
-from leafwatch.arrays import Floats
+from leafwatch.arrays import Floats, Rgb
 from leafwatch.errors import ModelError
 from leafwatch.model.archive import Archive
 from leafwatch.model.manifest import MANIFEST_PART, Manifest, Probe
 from leafwatch.model.model import Model, load_model
+from leafwatch.model.probes import scout_probe_arrays
+from leafwatch.model.scout import Scout
 from leafwatch.simulation import CONDITIONS, draw_leaf
 from leafwatch.vision.scene import survey
 
 # Another CPU can tip a few trees at a split, or a few pixels at the leaf's edge.
 _SCORE_TOLERANCE = 0.15
+_FORMAT_WITHOUT_SCOUT = 2  # a file has the oldest format that can hold it
 
 
 def array_parts(folder: str, arrays: Mapping[str, Floats]) -> dict[str, bytes]:
@@ -50,10 +53,31 @@ def check_destination(path: Path) -> None:
 
 
 def write_model(path: Path, manifest: Manifest, parts: Mapping[str, bytes], feature_spread: Floats) -> None:
-    """Add probes and hashes. The file replaces an earlier one only once it has loaded."""
+    model, pictures = Model(path.stem, Archive(manifest, dict(parts), "")), _probe_pictures()
+    scenes = [survey(rgb) for rgb in pictures.values()]
+    features = np.array([model.features(scene) for scene in scenes])
+    # The floor keeps a feature that never varied in training from failing on its last digit.
+    spread = np.maximum(feature_spread, 1e-3 * np.abs(features).max(axis=0) + 1e-6).astype(np.float32)
+    expected = {"features": features, "spread": spread, "overviews": np.array([scene.overview() for scene in scenes])}
+    manifest = msgspec.structs.replace(manifest, format_version=_FORMAT_WITHOUT_SCOUT)
+    _write(path, manifest, {**parts, **array_parts("probes", expected)}, pictures, model.probabilities(features))
+
+
+def write_scout(path: Path, manifest: Manifest, parts: Mapping[str, bytes]) -> None:
+    scout, pictures = Scout(path.stem, Archive(manifest, dict(parts), "")), _probe_pictures()
+    expected = scout_probe_arrays(scout, list(pictures.values()))
+    scores = np.array([scout.examine(rgb).probabilities for rgb in pictures.values()])
+    _write(path, manifest, {**parts, **array_parts("probes", expected)}, pictures, scores)
+
+
+def _write(path: Path, manifest: Manifest, parts: dict[str, bytes], pictures: dict[str, Rgb], scores: Floats) -> None:
+    """Adds the probes and the hashes. The file replaces an earlier one only once it has loaded."""
     check_destination(path)
-    probes, probe_parts = _make_probes(Model(path.stem, Archive(manifest, dict(parts), "")), feature_spread)
-    parts = {**parts, **probe_parts}
+    for name, rgb in pictures.items():
+        Image.fromarray(rgb).save(png := io.BytesIO(), "PNG")
+        parts[name] = png.getvalue()
+    rows = zip(pictures, scores.round(4).tolist(), strict=True)
+    probes = tuple(Probe(name, tuple(row), _SCORE_TOLERANCE) for name, row in rows)
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in parts.items()}
     manifest = msgspec.structs.replace(manifest, probes=probes, parts=hashes)
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
@@ -74,17 +98,6 @@ def write_model(path: Path, manifest: Manifest, parts: Mapping[str, bytes], feat
         draft.unlink(missing_ok=True)
 
 
-def _make_probes(model: Model, feature_spread: Floats) -> tuple[tuple[Probe, ...], dict[str, bytes]]:
+def _probe_pictures() -> dict[str, Rgb]:
     rng = np.random.default_rng(0)
-    probes, parts, features = [], {}, []
-    for condition in CONDITIONS:
-        rgb = draw_leaf(condition, rng)
-        png = io.BytesIO()
-        Image.fromarray(rgb).save(png, "PNG")
-        features.append(model.features(survey(rgb)))
-        scores = model.probabilities(features[-1][None])[0].round(4).tolist()
-        probes.append(Probe(f"probes/{condition}.png", tuple(scores), _SCORE_TOLERANCE))
-        parts[probes[-1].part] = png.getvalue()
-    # The floor keeps a feature that never varied in training from failing on its last digit.
-    spread = np.maximum(feature_spread, 1e-3 * np.abs(features).max(axis=0) + 1e-6).astype(np.float32)
-    return tuple(probes), parts | array_parts("probes", {"features": np.array(features), "spread": spread})
+    return {f"probes/{condition}.png": draw_leaf(condition, rng) for condition in CONDITIONS}

@@ -7,21 +7,29 @@ import subprocess
 import sys
 import tarfile
 import zipfile
+from collections import Counter
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from leafwatch.model.encoder import find_encoder
+from leafwatch.model.probes import _EVIDENCE_TOLERANCES
 from leafwatch.model.starters import find_model
 from leafwatch.vision.photos import find_photos
 from leafwatch_export.deploy.machine import Target
 from leafwatch_export.deploy.own_python import python_archive
-from leafwatch_export.deploy.parts import code_part, model_part
+from leafwatch_export.deploy.parts import code_part, encoder_part, model_part
 from leafwatch_export.deploy.wheels import LIME, wheels_for
 
 BUILD = Path("build/arm").absolute()
 BOOKWORM, TRIXIE, NANO = Target("aarch64", "3.11"), Target("aarch64", "3.13"), Target("aarch64", "3.11", True)
+# Haswell is an x86 without VNNI, so onnxruntime uses other int8 kernels there.
+TARGETS = {"cortex-a53": BOOKWORM, "cortex-a57": NANO, "Haswell": Target("x86_64", "{}.{}".format(*sys.version_info))}
+PHOTOS = {"crops": ["outdoor", "plantdoc/test", "plantvillage/test"], "wheat": ["wheat/test", "wheat/elsewhere"]}
+TIMES = int(os.environ.get("TIMES") or 1)  # multiplies the number of photos
+INT8_GAP = 0.15  # int8 layers enlarge another processor's rounding
 
 
 def unpack_debs(root, architecture, packages):
@@ -55,39 +63,90 @@ def unpack_debs(root, architecture, packages):
     return root
 
 
-def diagnoses(python, model, photos, environment=None):
-    command = [*python, "-P", "-m", "leafwatch_cli", "diagnose", "--model", model, "--json", *photos]
-    output = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout
-    return [json.loads(line) for line in output.splitlines()]
-
-
-@pytest.mark.parametrize(("target", "core", "count"), [(BOOKWORM, "cortex-a53", 50), (NANO, "cortex-a57", 5)])
-def test_a_release_gives_the_workstations_answers(target, core, count, tmp_path):
-    qemu = unpack_debs(BUILD / "qemu", "amd64", ["qemu-user-static"]) / "usr/bin/qemu-aarch64-static"
-    root = unpack_debs(BUILD / "bookworm", "arm64", ["python3", "libstdc++6", "zlib1g"])
-    python = root / "usr/bin/python3.11"
-    if target.brings_python:
-        with tarfile.open(python_archive("aarch64")) as archive:
-            archive.extractall(tmp_path / "python", filter="tar")
-        python = tmp_path / "python/bin/python3"
+def install(core, folder):
+    """A release's code and libraries in that folder. Returns the command for its Python, on the emulated core."""
+    target = TARGETS[core]
+    qemu = unpack_debs(BUILD / "qemu", "amd64", ["qemu-user-static"]) / f"usr/bin/qemu-{target.processor}-static"
     for part in (BytesIO(code_part("leafwatch", "leafwatch_cli").content), *wheels_for(target)):
         with zipfile.ZipFile(part) as zipped:
-            zipped.extractall(tmp_path / "site")
-    (model := tmp_path / "crops.leafmodel").write_bytes(model_part(find_model("crops")).content)
-    everything = find_photos(Path(os.environ["DATA"], "plantvillage/test"))
-    photos = [everything[index] for index in np.random.default_rng(0).choice(len(everything), count, replace=False)]
+            zipped.extractall(folder / "site")
+    with zipfile.ZipFile(BytesIO(encoder_part(find_encoder()).content)) as zipped:
+        zipped.extractall(folder / "site/leafwatch/encoders")
+    if target.processor == "x86_64":
+        return [qemu, "-cpu", core, Path(sys.executable).resolve()]
+    root = unpack_debs(BUILD / "bookworm", "arm64", ["python3", "libstdc++6", "zlib1g"])
+    if not target.brings_python:
+        return [qemu, "-cpu", core, "-L", root, root / "usr/bin/python3.11"]
+    with tarfile.open(python_archive("aarch64")) as archive:
+        archive.extractall(folder / "python", filter="tar")
+    return [qemu, "-cpu", core, "-L", root, folder / "python/bin/python3"]
 
-    emulated = [qemu, "-cpu", core, "-L", root, python]
-    there = diagnoses(emulated, model, photos, {"PYTHONPATH": str(tmp_path / "site"), "ORT_DISABLE_TELEMETRY": "1"})
-    here = diagnoses([sys.executable], "crops", photos)
-    assert [(item["status"], item["label"]) for item in there] == [(item["status"], item["label"]) for item in here]
-    gaps = [
-        abs(ours["probability"] - theirs["probability"])
-        for one, other in zip(here, there, strict=True)
-        for ours, theirs in zip(one["candidates"], other["candidates"], strict=True)
-    ]
-    print(f"\n{core}: {len(there)} photos, {sum(bool(item['label']) for item in there)} labelled; gap {max(gaps):.4f}")
-    assert max(gaps) <= 0.01
+
+def real_photos(folders, count):
+    """From each folder in turn. A larger count adds to the same photos."""
+    rng = np.random.default_rng(0)
+    shuffled = [rng.permutation(find_photos(Path(os.environ["DATA"], folder))) for folder in folders]
+    return [shuffled[number % len(folders)][number // len(folders)] for number in range(count * TIMES)]
+
+
+def diagnoses(python, model, photos, drift_file, environment=None):
+    command = [*python, "-P", Path(__file__).with_name("diagnose_with_drift.py"), drift_file, model, *photos]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr + (drift_file.read_text() if drift_file.exists() else "")
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def answer(diagnosis):
+    return diagnosis["status"], diagnosis["label"]
+
+
+def largest_gap(one, other):
+    """Of the candidates' probabilities, rank by rank, and of the symptoms'."""
+    ours, theirs = (
+        [*(candidate["probability"] for candidate in item["candidates"]), item["symptom_probability"] or 0]
+        for item in (one, other)
+    )
+    return max(abs(first - second) for first, second in zip(ours, theirs, strict=True))
+
+
+def compare(core, model, photos, folder):
+    """Fails on a failed probe or another answer, and returns the largest gap between probabilities."""
+    (shipped := folder / model.name).write_bytes(model_part(model).content)
+    environment = {"PYTHONPATH": str(folder / "site"), "XDG_CACHE_HOME": str(folder), "ORT_DISABLE_TELEMETRY": "1"}
+    there = diagnoses(install(core, folder), shipped, photos, folder / "there.json", environment)
+    here = diagnoses([sys.executable], model, photos, folder / "here.json")
+    pairs = list(zip(here, there, strict=True))
+    changed = [(ours, theirs) for ours, theirs in pairs if answer(ours) != answer(theirs)]
+    gap = max(largest_gap(*pair) for pair in pairs)
+    statuses = dict(Counter(item["status"] for item in there))
+    print(f"\n{core}, {model.stem}: {len(pairs) - len(changed)} of {len(pairs)} the same {statuses}; gap {gap:.4f}")
+    for name, drift in json.loads((folder / "there.json").read_text()).items():
+        print(f"  probe drift of {name}: {drift:.4f}, of {_EVIDENCE_TOLERANCES[name]} allowed")
+    for ours, theirs in changed:
+        print(f"  here:  {ours}\n  there: {theirs}")
+    assert not changed
+    return gap
+
+
+@pytest.mark.parametrize(("core", "count"), [("cortex-a53", 50), ("cortex-a57", 5)])
+def test_a_field_model_gives_the_workstations_answers(core, count, stored, tmp_path):
+    photos = [*find_photos(stored / "photos"), *real_photos(["plantvillage/test"], count)]
+    assert compare(core, stored / "2-field.leafmodel", photos, tmp_path) <= 0.01
+
+
+@pytest.mark.parametrize(
+    ("core", "starter", "count"),
+    [
+        ("cortex-a53", "crops", 6),
+        ("cortex-a53", "wheat", 4),
+        ("cortex-a57", "crops", 1),
+        ("Haswell", "crops", 2),
+        ("Haswell", "wheat", 1),
+    ],
+)
+def test_a_starter_gives_the_workstations_answers(core, starter, count, tmp_path):
+    """The counts are small because an emulated pass of the encoder takes about 12 seconds."""
+    assert compare(core, find_model(starter), real_photos(PHOTOS[starter], count), tmp_path) <= INT8_GAP
 
 
 @pytest.mark.parametrize("extra", [(), LIME])
@@ -117,7 +176,7 @@ def test_a_machine_with_the_nanos_python_gets_one_of_its_own(hosts, fleet, broke
     (nano.root / "bin/python3").unlink()
     (nano.root / "bin/python3").symlink_to(BUILD / "python3.6/bin/python3")
     config.write_text(f"[camera]\nsource = 'folder:{drawn_data}'\n[mqtt]\nurl = '{broker.url}'")
-    for model in (model_path, shutil.copy(model_path, tmp_path / "blé.leafmodel")):
+    for model in (model_path, shutil.copy(find_model("wheat"), tmp_path / "blé.leafmodel")):
         code, output = fleet("deploy", "nano", "--config", config, "--model", model)
         assert (code, "But" in output) == (0, False), output
     assert (nano.home / "current/venv/bin/python").resolve().is_relative_to(nano.home / "parts")

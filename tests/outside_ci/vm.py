@@ -75,11 +75,11 @@ def test_a_repeat_changes_nothing(guest):
     assert (main_pid(guest), guest.run(fingerprint)) == before
 
 
-def test_a_model_only_update(guest):
+def test_a_model_only_update_brings_its_encoder(guest):
     count = "ls /opt/leafwatch/parts | wc -l"
     before = int(guest.run(count))
     assert "model wheat" in deploy(guest, "wheat").detail
-    assert int(guest.run(count)) == before + 1
+    assert int(guest.run(count)) == before + 2
 
 
 def test_a_broken_release_rolls_back_by_itself(guest, monkeypatch):

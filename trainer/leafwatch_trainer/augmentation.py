@@ -53,8 +53,8 @@ def blemish(rgb: Rgb, rng: np.random.Generator) -> Rgb:
     scene = survey(rgb)
     shape = scene.leaf_mask.shape
     grain = np.exp(rng.uniform(np.log(2), np.log(14)))
-    pattern = _noise(shape, grain, grain * rng.choice([1, 1, 5]), rng) + 0.3 * _noise(shape, 1.2, 1.2, rng)
-    pattern += 0.7 * _noise(shape, 25, 25, rng)  # disease comes in patches
+    pattern = noise(shape, grain, grain * rng.choice([1, 1, 5]), rng) + 0.3 * noise(shape, 1.2, 1.2, rng)
+    pattern += 0.7 * noise(shape, 25, 25, rng)  # disease comes in patches
     edge = np.quantile(pattern[scene.leaf_mask] if scene.leaf_mask.any() else pattern, 1 - rng.uniform(0.05, 0.4))
     gray = cv2.cvtColor(scene.rgb, cv2.COLOR_RGB2GRAY) + np.float32(20)
     shading = np.sqrt(gray / np.median(gray[scene.leaf_mask] if scene.leaf_mask.any() else gray))[..., None]
@@ -68,7 +68,7 @@ def blemish(rgb: Rgb, rng: np.random.Generator) -> Rgb:
     return cv2.resize(painted, rgb.shape[1::-1], interpolation=cv2.INTER_AREA)
 
 
-def _noise(shape: tuple[int, ...], width: float, height: float, rng: np.random.Generator) -> Floats:
+def noise(shape: tuple[int, ...], width: float, height: float, rng: np.random.Generator) -> Floats:
     coarse = rng.standard_normal((2 + int(shape[0] / height / 2), 2 + int(shape[1] / width / 2)), dtype=np.float32)
     return cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC)
 

@@ -21,6 +21,11 @@ log = logging.getLogger(__name__)
 
 Arrays: TypeAlias = dict[str, Any]
 MAX_BYTES = 10_000_000_000
+_DEVICE_SOURCES = ("diagnosis/quality.py", "model/thresholds.py", "model/backbone.py", "model/patch_heads.py")
+_TRAINER_SOURCES = (
+    *("augmentation.py", "extraction.py", "fingerprints.py", "studies/features.py"),
+    *("scout/basis.py", "scout/features.py", "scout/views.py"),
+)
 _SCHEMA = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
@@ -32,10 +37,8 @@ _SCHEMA = """
 def code_version() -> str:
     """Any change to the code that looks at pixels, or to its libraries, makes new keys."""
     device, trainer = Path(leafwatch.__file__).parent, Path(__file__).parent
-    sources = [*sorted(device.glob("vision/*.py")), device / "diagnosis/quality.py", device / "model/backbone.py"]
-    sources += [
-        trainer / name for name in ("augmentation.py", "extraction.py", "fingerprints.py", "studies/features.py")
-    ]
+    sources = [*sorted(device.glob("vision/*.py")), *(device / name for name in _DEVICE_SOURCES)]
+    sources += [trainer / name for name in _TRAINER_SOURCES]
     versions = f"{cv2.__version__} {np.__version__} {PIL.__version__}"
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources) + versions.encode()).hexdigest()
 

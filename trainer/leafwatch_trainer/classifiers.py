@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from leafwatch.arrays import Floats, Ints, Mask
+from leafwatch.model.archive import FOREST_PART
 from leafwatch.model.elm import Elm
-from leafwatch.model.model import FOREST_PART
 from leafwatch.model.scores import Scores
 from leafwatch.vision.recipes import ILDD, WHEAT_RF
 from leafwatch_export.forest import forest_to_onnx

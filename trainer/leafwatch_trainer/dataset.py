@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from leafwatch.diagnosis.result import UNKNOWN_CAUSE
 from leafwatch.errors import DataError
 from leafwatch.model.manifest import LeafClass
 from leafwatch.vision.photos import find_photos, is_clutter, printable_path
@@ -27,11 +28,12 @@ class Photo:
     label: str
     group: str
     is_test: bool = False
+    source: str = ""  # the data set that it came in
 
 
 def read_dataset(sources: Sequence[Path], known_labels: Collection[str] = ()) -> list[Photo]:
     """The photos of all sources; a photo counts once. A class takes its spelling from `known_labels` if it is there."""
-    found = [photo for source in reversed(sources) for photo in _read_source(source)]
+    found = [replace(photo, source=str(source)) for source in reversed(sources) for photo in _read_source(source)]
     counts = Counter(photo.label for photo in found)
     spellings = [*sorted(counts, key=lambda label: (_CROP_SEPARATOR in label, counts[label], label)), *known_labels]
     best = {class_key(label): label for label in spellings}
@@ -113,6 +115,11 @@ def describe_class(label: str, also_healthy: Collection[str] = ()) -> LeafClass:
     crop, _, condition = label.rpartition(_CROP_SEPARATOR)
     healthy = {class_key(label), class_key(condition)} & {"healthy", *map(class_key, also_healthy)}
     return LeafClass(label, crop or None, bool(healthy))
+
+
+def has_no_cause(label: str) -> bool:
+    """Such photos teach a scout symptoms, but no name."""
+    return class_key(label.rpartition(_CROP_SEPARATOR)[2]) == class_key(UNKNOWN_CAUSE)
 
 
 def check_healthy_names(labels: Collection[str], also_healthy: Collection[str]) -> None:

@@ -1,7 +1,7 @@
 """Scores a model file on labelled photos, through the same code that a device runs."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -12,11 +12,12 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from leafwatch.arrays import Floats, Mask
 from leafwatch.diagnosis.diagnoser import Diagnoser
-from leafwatch.diagnosis.result import Diagnosis
+from leafwatch.diagnosis.result import HEALTHY, Diagnosis, Status
+from leafwatch.diagnosis.tiling import Tiling
 from leafwatch.errors import DataError
 from leafwatch.model.model import load_model
 from leafwatch.vision.photos import printable_path
-from leafwatch_trainer.dataset import Photo
+from leafwatch_trainer.dataset import Photo, describe_class, has_no_cause
 from leafwatch_trainer.parallel import map_with_progress
 
 log = logging.getLogger(__name__)
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 _CALIBRATION_BINS = 15
 _CURVE_POINTS = 50
 _WORST = 12
+_NO_CANDIDATE = "(none)"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,32 @@ class Prediction:
     first: str  # the first candidate, answered or not
     confidence: float
     answered: bool
+    is_sick: bool
+    status: Status
+    label: str | None
+
+    @classmethod
+    def of_guess(cls, photo: Photo, label: str, confidence: float) -> "Prediction":
+        """For a bare classifier, which always answers."""
+        status: Status = "healthy" if describe_class(label).healthy else "diseased"
+        is_sick = not describe_class(photo.label).healthy
+        return cls(photo.path, photo.label, label, confidence, True, is_sick, status, label)
+
+    @property
+    def is_named(self) -> bool:
+        return self.answered and self.label == self.first
+
+    @property
+    def is_wrong(self) -> bool:
+        """An answer without a name is right if it is right about sick or healthy."""
+        if self.is_named and self.status == "diseased" and self.is_sick and has_no_cause(self.truth):
+            return False
+        wrong_side = self.status == ("healthy" if self.is_sick else "diseased")
+        return (
+            self.first != self.truth
+            if self.is_named and not (self.truth == HEALTHY and self.status == "healthy")
+            else wrong_side
+        )
 
 
 class ClassScore(Struct):
@@ -81,6 +109,10 @@ class Evaluation(Struct):
     answered: float
     answers_right: float | None
     wrong: float
+    named: float
+    names_right: float | None
+    sick_called_healthy: float | None  # of the sick photos
+    healthy_called_diseased: float | None  # of the healthy ones
     calibration_error: float
     classes: list[ClassScore]
     confusion: Confusion
@@ -89,21 +121,32 @@ class Evaluation(Struct):
     worst_mistakes: list[Mistake]
 
 
-def evaluate(model_path: Path, photos: Sequence[Photo]) -> tuple[Evaluation, list[Prediction]]:
-    model, paths = load_model(model_path), [photo.path for photo in photos]
-    diagnoses = list(map_with_progress(partial(_diagnose, model_path, model.sha256), paths, "Diagnoses"))
+def evaluate(
+    model_path: Path, photos: Sequence[Photo], crop: str | None = None, tiling: Tiling | None = None
+) -> tuple[Evaluation, list[Prediction]]:
+    model, paths = Diagnoser(load_model(model_path), crop).model, [photo.path for photo in photos]
+    diagnoses = list(map_with_progress(partial(_diagnose, model_path, model.sha256, crop, tiling), paths, "Diagnoses"))
     for diagnosis in diagnoses:
         if diagnosis.status == "unreadable":
             log.warning("Left out %s: %s.", diagnosis.source, diagnosis.reason)
-    predictions = predictions_of(photos, diagnoses)
+    predictions = predictions_of(photos, diagnoses, [item.label for item in model.classes if item.healthy])
     known = {leaf_class.label for leaf_class in model.classes}
     return score_predictions(predictions, known, len(photos) - len(predictions)), predictions
 
 
-def predictions_of(photos: Sequence[Photo], diagnoses: Sequence[Diagnosis]) -> list[Prediction]:
+def predictions_of(
+    photos: Sequence[Photo], diagnoses: Sequence[Diagnosis], healthy: Collection[str] = ()
+) -> list[Prediction]:
     return [
         Prediction(
-            photo.path, photo.label, result.candidates[0].label, result.confidence or 0, result.label is not None
+            photo.path,
+            photo.label,
+            first=result.candidates[0].label if result.candidates else _NO_CANDIDATE,
+            confidence=result.candidates[0].probability if result.candidates else 0.0,
+            answered=result.label is not None,
+            is_sick=not describe_class(photo.label, healthy).healthy,
+            status=result.status,
+            label=result.label,
         )
         for photo, result in zip(photos, diagnoses, strict=True)
         if result.status != "unreadable"
@@ -112,8 +155,8 @@ def predictions_of(photos: Sequence[Photo], diagnoses: Sequence[Diagnosis]) -> l
 
 def worst_mistakes(predictions: Sequence[Prediction]) -> list[Prediction]:
     """Wrong answers come before wrong guesses that were withheld."""
-    mistakes = [item for item in predictions if item.first != item.truth]
-    return sorted(mistakes, key=lambda item: (not item.answered, -item.confidence))[:_WORST]
+    mistakes = [item for item in predictions if item.is_wrong or item.first not in (item.truth, _NO_CANDIDATE)]
+    return sorted(mistakes, key=lambda item: (not item.is_wrong, -item.confidence))[:_WORST]
 
 
 def score_predictions(predictions: Sequence[Prediction], known_labels: set[str], unreadable: int = 0) -> Evaluation:
@@ -123,7 +166,10 @@ def score_predictions(predictions: Sequence[Prediction], known_labels: set[str],
         np.array([getattr(item, name) for item in predictions]) for name in ("truth", "first", "confidence", "answered")
     )
     right, labels = truth == first, sorted({*truth.tolist(), *first.tolist()})
-    wrong, present = answered & ~right, sorted(set(truth.tolist()))
+    wrong, named, is_sick = (
+        np.array([getattr(item, name) for item in predictions]) for name in ("is_wrong", "is_named", "is_sick")
+    )
+    present, statuses = sorted(set(truth.tolist())), np.array([item.status for item in predictions])
     by_class = np.array(precision_recall_fscore_support(truth, first, labels=present, zero_division=0)[:3]).T.tolist()
     classes = [
         ClassScore(
@@ -142,8 +188,12 @@ def score_predictions(predictions: Sequence[Prediction], known_labels: set[str],
         accuracy=float(right.mean()),
         balanced_accuracy=float(np.mean([class_score.accuracy for class_score in classes])),
         answered=float(answered.mean()),
-        answers_right=float(right[answered].mean()) if answered.any() else None,
+        answers_right=_share(~wrong[answered]),
         wrong=float(wrong.mean()),
+        named=float(named.mean()),
+        names_right=_share(~wrong[named]),
+        sick_called_healthy=_share(statuses[is_sick] == "healthy"),
+        healthy_called_diseased=_share(statuses[~is_sick] == "diseased"),
         calibration_error=sum(item.photos * abs(item.confidence - item.accuracy) for item in bins) / len(right),
         classes=classes,
         confusion=Confusion(
@@ -152,10 +202,14 @@ def score_predictions(predictions: Sequence[Prediction], known_labels: set[str],
         calibration=bins,
         accuracy_by_share_answered=_tradeoffs(confidence, right),
         worst_mistakes=[
-            Mistake(printable_path(item.path), item.truth, item.first, item.confidence, item.answered)
+            Mistake(printable_path(item.path), item.truth, item.label or item.first, item.confidence, item.answered)
             for item in worst_mistakes(predictions)
         ],
     )
+
+
+def _share(outcomes: Mask) -> float | None:
+    return float(outcomes.mean()) if len(outcomes) else None
 
 
 def _calibration(confidence: Floats, right: Mask) -> list[Bin]:
@@ -170,10 +224,10 @@ def _tradeoffs(confidence: Floats, right: Mask) -> list[Tradeoff]:
 
 
 @lru_cache(maxsize=1)
-def _worker_diagnoser(model_path: Path, sha256: str) -> Diagnoser:
+def _worker_diagnoser(model_path: Path, sha256: str, crop: str | None, tiling: Tiling | None) -> Diagnoser:
     """Each worker loads the model once. The hash keeps it from reusing an earlier one of the same name."""
-    return Diagnoser(load_model(model_path))
+    return Diagnoser(load_model(model_path), crop, tiling, threads=1)
 
 
-def _diagnose(model_path: Path, sha256: str, path: Path) -> Diagnosis:
-    return _worker_diagnoser(model_path, sha256).diagnose_file(path)
+def _diagnose(model_path: Path, sha256: str, crop: str | None, tiling: Tiling | None, path: Path) -> Diagnosis:
+    return _worker_diagnoser(model_path, sha256, crop, tiling).diagnose_file(path)

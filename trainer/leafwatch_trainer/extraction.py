@@ -13,11 +13,12 @@ from typing import Any, Self
 import numpy as np
 
 from leafwatch.arrays import Floats, Ints, Mask, Rgb
-from leafwatch.diagnosis.quality import is_grey, picture_fault, shows_leaf
+from leafwatch.diagnosis.quality import picture_fault, shows_leaf
 from leafwatch.errors import DataError, PhotoError
 from leafwatch.model.backbone import Backbone
 from leafwatch.vision.extractor import Extractor
 from leafwatch.vision.photos import read_photo
+from leafwatch.vision.picture_quality import is_grey
 from leafwatch.vision.pooled import Dictionary, Learnt
 from leafwatch.vision.recipes import Recipe
 from leafwatch.vision.resize import resize_keeping_shape

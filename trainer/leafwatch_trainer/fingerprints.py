@@ -8,9 +8,9 @@ from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
 from leafwatch.arrays import Floats, Ints
-from leafwatch.diagnosis.quality import is_grey
 from leafwatch.errors import PhotoError
 from leafwatch.vision.photos import read_photo
+from leafwatch.vision.picture_quality import is_grey
 from leafwatch_trainer.cache import Arrays
 
 _SIDE = 16

@@ -16,11 +16,13 @@ _MAX_CHUNK = 64
 _FEW_ITEMS = 100
 
 
-def map_with_progress(work: Callable[[Item], Result], items: Sequence[Item], description: str) -> Iterator[Result]:
-    """Results in the items' order."""
-    # joblib replaces a worker that has grown, as one does by loading a backbone, and loses no work by it.
+def map_with_progress(
+    work: Callable[[Item], Result], items: Sequence[Item], description: str, is_slow: bool = False
+) -> Iterator[Result]:
+    """Results in the items' order. Work that `is_slow` is shared out even if there are few items."""
+    # joblib replaces a worker that has grown, as one does by loading a network, and loses no work by it.
     warnings.filterwarnings("ignore", message="A worker stopped while some jobs")
-    workers = 1 if len(items) < _FEW_ITEMS else cpu_count()
+    workers = 1 if len(items) < (2 if is_slow else _FEW_ITEMS) else cpu_count()
     size = max(1, min(_MAX_CHUNK, len(items) // (4 * workers)))
     jobs = (delayed(_run_chunk)(work, items[start : start + size]) for start in range(0, len(items), size))
     with tqdm(total=len(items), desc=description, unit="photo", disable=None) as progress:

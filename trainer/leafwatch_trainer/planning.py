@@ -14,11 +14,10 @@ from leafwatch_trainer.moments import NO_CLASS
 _ROWS_WANTED = 16_000
 _COPY_RANGE = (3, 6)
 _MOST_COPIES = 48_000  # a large data set brings its own variety
-_COPIES_WITH_BACKBONE = 2  # a backbone is slow, and already tolerant of light
 
 
-def copies_per_photo(photo_count: int, has_backbone: bool) -> int:
-    wanted = _COPIES_WITH_BACKBONE if has_backbone else int(np.clip(_ROWS_WANTED // photo_count, *_COPY_RANGE))
+def copies_per_photo(photo_count: int) -> int:
+    wanted = int(np.clip(_ROWS_WANTED // photo_count, *_COPY_RANGE))
     return min(wanted, max(1, _MOST_COPIES // photo_count))
 
 

@@ -10,10 +10,9 @@ from msgspec.structs import replace
 from leafwatch.arrays import Ints, Mask
 from leafwatch.errors import ConfigError, DataError
 from leafwatch.model.manifest import LeafClass, Manifest
-from leafwatch.model.model import BACKBONE_PART
+from leafwatch.model.starters import STARTERS_FOLDER
 from leafwatch.vision.photos import find_photos
-from leafwatch.vision.recipes import FIELD, RECIPES, Block
-from leafwatch_export.backbones import find_backbone
+from leafwatch.vision.recipes import RECIPES, SCOUT
 from leafwatch_export.model_file import array_parts, check_destination, write_model
 from leafwatch_trainer.audit import Audited, audit
 from leafwatch_trainer.dataset import Photo, describe_classes, read_dataset
@@ -23,6 +22,9 @@ from leafwatch_trainer.fitting import fit_model
 from leafwatch_trainer.folds import FOLDS, assign_folds, check_class_sizes
 from leafwatch_trainer.moments import NO_CLASS
 from leafwatch_trainer.planning import copies_per_photo, plan_tasks
+from leafwatch_trainer.scout.base import read_base
+from leafwatch_trainer.scout.samples import Sample
+from leafwatch_trainer.scout.training import prepare_scout
 from leafwatch_trainer.workforce import Workforce
 
 _TEACH_ROWS = 4000
@@ -30,8 +32,7 @@ _TEACH_ROWS = 4000
 
 @dataclass(frozen=True)
 class Options:
-    recipe: str = FIELD.name
-    backbone: str | None = None
+    recipe: str = SCOUT.name
     healthy: Sequence[str] = ()
     unsure: Sequence[Path] = ()  # folders of photos that must get no answer
     credits: Sequence[str] = ()
@@ -56,8 +57,6 @@ class Prepared:
         manifest = replace(manifest, credits=tuple(self.options.credits))
         if self.tools.dictionary:
             parts |= array_parts("dictionary", asdict(self.tools.dictionary))
-        if self.tools.backbone:
-            parts[BACKBONE_PART] = self.tools.backbone.read_bytes()
         write_model(out, manifest, parts | self._teach_parts(table), table.features.std(axis=0))
         return manifest
 
@@ -76,22 +75,19 @@ class Prepared:
 def prepare(
     photos: Sequence[Photo], options: Options, unsure: Sequence[Path] = (), workforce: Workforce | None = None
 ) -> Prepared:
-    """A row's photo number is its place in `photos`; the `unsure` photos follow those."""
+    """For every recipe but scout. A row's photo number is its place in `photos`; the `unsure` photos follow those."""
     recipe, workforce = RECIPES[options.recipe], workforce or Workforce()
-    if not recipe.pools and (options.backbone or unsure):
-        raise ConfigError("--backbone and --unsure work only with the field recipe.")
+    if not recipe.pools and unsure:
+        raise ConfigError("--unsure works only with the recipes scout and field.")
     classes = describe_classes({photo.label for photo in photos}, options.healthy)
     names = [leaf_class.label for leaf_class in classes]
     labels = np.array([names.index(photo.label) for photo in photos] + [NO_CLASS] * len(unsure))
     folds = np.concatenate([assign_folds(photos, options.seed), np.arange(len(unsure)) % FOLDS])
-    backbone = find_backbone(options.backbone) if options.backbone else None
-    if backbone:
-        recipe = replace(recipe, blocks=(*recipe.blocks, Block("backbone")))
 
-    copies = copies_per_photo(len(labels), backbone is not None) if recipe.pools else 0
+    copies = copies_per_photo(len(labels)) if recipe.pools else 0
     tasks = plan_tasks([*(photo.path for photo in photos), *unsure], labels, folds, classes, copies, options.seed)
     dictionary = learn_dictionary(sample_cells(tasks, options.seed, workforce), options.seed) if recipe.pools else None
-    tools = Tools(recipe, dictionary, backbone)
+    tools = Tools(recipe, dictionary)
     table = extract_table(tasks, tools, workforce)
     check_class_sizes([photos[number] for number in np.unique(table.photo_numbers) if number < len(photos)], names)
     return Prepared(options, classes, tasks, tools, table, folds)
@@ -118,4 +114,7 @@ def train(
     # An unusable photo keeps its place, so that mending it changes no other photo's copies.
     regrouped = {photo.path: photo for photo in audited.photos}
     photos = [regrouped.get(photo.path, photo) for photo in photos if not photo.is_test]
-    return prepare(photos, options, unsure, workforce).write(out)
+    if options.recipe != SCOUT.name:
+        return prepare(photos, options, unsure, workforce).write(out)
+    base, others = read_base(STARTERS_FOLDER / "crops.leafmodel"), [Sample(path, "no_plant", "") for path in unsure]
+    return prepare_scout(photos, base, others, options.healthy, options.credits, options.seed, workforce).write(out)

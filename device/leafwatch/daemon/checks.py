@@ -74,7 +74,9 @@ def _model(config_path: Path) -> _Outcome:
 def _try_model(config_path: Path) -> None:
     config = read_config(config_path)
     diagnoser = Diagnoser(load_model(find_model(config.model, config_path.parent)), config.crop)
-    print(f"{diagnoser.model.name} passes its probes; {len(diagnoser.competing_classes)} classes compete.")
+    count = len(diagnoser.competing_classes)
+    unnamed = f"it has no classes of {config.crop!r}, so it looks for symptoms but names no cause"
+    print(f"{diagnoser.model.name} passes its probes; {f'{count} classes compete' if count else unnamed}.")
 
 
 def _camera(config: Config, base: Path) -> _Outcome:

@@ -9,7 +9,7 @@ from leafwatch.arrays import Rgb
 from leafwatch.diagnosis.result import Diagnosis
 from leafwatch.explanation.illustration import illustrate
 from leafwatch.explanation.thumbnail import draw_thumbnail
-from leafwatch.model.model import Model
+from leafwatch.model.model import AnyModel
 from leafwatch.mqtt.outbox import Outbox
 from leafwatch.problems import Problems
 
@@ -27,7 +27,7 @@ def takes_thumbnail(when: When, diagnosis: Diagnosis, now: float, last_at: float
 class ThumbnailMaker:
     """Only the newest frame waits: the topic holds one picture, and a backlog of frames would fill the memory."""
 
-    def __init__(self, model: Model | None, outbox: Outbox, problems: Problems) -> None:
+    def __init__(self, model: AnyModel | None, outbox: Outbox, problems: Problems) -> None:
         self._model = model
         self._outbox = outbox
         self._problems = problems
@@ -46,7 +46,8 @@ class ThumbnailMaker:
         """For an alert, which cannot wait the minutes that explaining a paper's recipe takes."""
         with self._changed:
             self._waiting = None
-        return self._draw(rgb, diagnosis, diagnosis_id, bool(self._model and self._model.manifest.recipe.pools))
+        is_quick = self._model is not None and not self._model.manifest.recipe.needs_lime_package
+        return self._draw(rgb, diagnosis, diagnosis_id, is_quick)
 
     def finish(self, pulse: Callable[[], None]) -> None:
         while self._waiting or self._busy:

@@ -1,15 +1,15 @@
 """Measures a frame for the installer who aims and focuses the camera."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from leafwatch.arrays import Mask, Rgb
-from leafwatch.diagnosis.closeup import Examiner, Finding
-from leafwatch.diagnosis.diagnoser import cut
-from leafwatch.diagnosis.quality import sharpness, shows_leaf
+from leafwatch.arrays import Rgb
+from leafwatch.diagnosis.quality import shows_leaf
 from leafwatch.diagnosis.result import Box
-from leafwatch.diagnosis.tiling import Tiling
+from leafwatch.diagnosis.tiling import Tiling, cut
+from leafwatch.diagnosis.verdict import Judge, TileView
 from leafwatch.model.model import Model
 from leafwatch.vision.scene import survey
 
@@ -17,29 +17,25 @@ _TILE_SIZES = (128, 192, 256, 384, 512, 768, 1024)
 _TILES_PER_SIZE = 16
 
 
-@dataclass(frozen=True)
-class TileView:
-    box: Box
-    finding: Finding
-    leaf_mask: Mask
-    sharpness: float
-
-
-def view_tiles(examiner: Examiner, rgb: Rgb, tiling: Tiling) -> list[TileView]:
-    scenes = ((box, survey(cut(rgb, box))) for box in tiling.boxes(*rgb.shape[:2]))
-    return [TileView(box, examiner.examine_scene(scene), scene.leaf_mask, sharpness(scene)) for box, scene in scenes]
+def view_tiles(judge: Judge, rgb: Rgb, tiling: Tiling) -> dict[Box, TileView]:
+    return {box: judge.view(cut(rgb, box)) for box in tiling.boxes(*rgb.shape[:2])}
 
 
 def strangeness_by_tile_size(model: Model, rgb: Rgb, tiling: Tiling) -> dict[int, float]:
-    """The median over a sample of leaf tiles. Sizes that show no leaf, or repeat another's tiles, are left out."""
-    medians, grids = {}, set()
-    for size in (tiling.tile_pixels, *_TILE_SIZES):
-        boxes = replace(tiling, tile_pixels=size).boxes(*rgb.shape[:2])
-        if boxes[0] in grids:
-            continue
-        grids.add(boxes[0])
-        sample = np.random.default_rng(0).permutation(len(boxes))[:_TILES_PER_SIZE]
-        scenes = (survey(cut(rgb, boxes[index])) for index in sample)
-        if values := [model.assess(scene).strangeness for scene in scenes if shows_leaf(scene)]:
+    """The median over a sample of leaf tiles. Sizes that show no leaf are left out."""
+    medians = {}
+    for size, tiles in _samples_by_size(rgb, tiling):
+        if values := [model.assess(scene).strangeness for scene in map(survey, tiles) if shows_leaf(scene)]:
             medians[size] = float(np.median(values))
     return dict(sorted(medians.items()))
+
+
+def _samples_by_size(rgb: Rgb, tiling: Tiling) -> Iterator[tuple[int, list[Rgb]]]:
+    """Sizes that repeat another's tiles are left out."""
+    grids = set()
+    for size in (tiling.tile_pixels, *_TILE_SIZES):
+        boxes = replace(tiling, tile_pixels=size).boxes(*rgb.shape[:2])
+        if boxes[0] not in grids:
+            grids.add(boxes[0])
+            sample = np.random.default_rng(0).permutation(len(boxes))[:_TILES_PER_SIZE]
+            yield size, [cut(rgb, boxes[index]) for index in sample]

@@ -1,15 +1,14 @@
 """The finding for one close-up or tile: an answer, or the reason for giving none."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
-from leafwatch.arrays import Floats, Ints, Rgb
+from leafwatch.arrays import Floats, Rgb
+from leafwatch.diagnosis.crops import classes_of_crop
 from leafwatch.diagnosis.quality import picture_fault, shows_leaf
 from leafwatch.diagnosis.reasons import Reason, because
 from leafwatch.diagnosis.result import Status
-from leafwatch.errors import ConfigError
 from leafwatch.model.model import Assessment, Model
 from leafwatch.vision.scene import Scene, survey
 
@@ -30,7 +29,7 @@ class Finding:
 class Examiner:
     def __init__(self, model: Model, crop: str | None = None) -> None:
         self.model = model
-        self.competing = _classes_of_crop(model, crop)
+        self.competing = classes_of_crop(model, crop)
         self._competes = np.isin(np.arange(len(model.classes)), self.competing)
 
     def examine(self, rgb: Rgb) -> Finding:
@@ -68,21 +67,3 @@ class Examiner:
             missing = "sick" if True in kinds else "healthy"
             return because("one_sided_crop", missing=missing, crop=self.model.classes[best].crop)
         return None
-
-
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", name.casefold())
-
-
-def _classes_of_crop(model: Model, crop: str | None) -> Ints:
-    if crop is None:
-        return np.arange(len(model.classes))
-    crops = sorted({leaf_class.crop for leaf_class in model.classes if leaf_class.crop})
-    if not crops:
-        raise ConfigError(f"The model {model.name} names no crops, so it cannot be limited to {crop!r}.")
-    # "corn" will do for "Corn_(maize)", and "bell pepper" for "Pepper,_bell"; "potato" never for "Sweet_potato".
-    exact = [name for name in crops if sorted(_words(name)) == sorted(_words(crop))]
-    matches = exact or [name for name in crops if _words(re.split("[(,]", name)[0]) == _words(crop)]
-    if len(matches) != 1:
-        raise ConfigError(f"The model {model.name} does not know the crop {crop!r}; it knows: {'; '.join(crops)}.")
-    return np.flatnonzero([leaf_class.crop == matches[0] for leaf_class in model.classes])

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from leafwatch.diagnosis.chance import beyond_chance
 from leafwatch.diagnosis.closeup import Finding
 from leafwatch.diagnosis.reasons import Reason, because
 from leafwatch.diagnosis.result import Box, Status
@@ -15,18 +16,6 @@ _FALSE_ALARM_RISK = 0.01
 # Tiles share their light and their dew, so their mistakes are not as independent as the binomial assumes.
 _MIN_SICK_SHARE = 0.04
 _MAX_SUSPECT_SHARE = 0.09
-
-
-def beyond_chance(tiles: int, false_alarm_rate: float, risk: float) -> int:
-    """The fewest sick tiles that mistakes alone would reach, in a healthy frame, with at most this risk."""
-    log_chance = tiles * math.log1p(-false_alarm_rate)
-    at_least = 1.0
-    for count in range(1, tiles + 1):
-        at_least -= math.exp(log_chance)
-        if at_least <= risk:
-            return count
-        log_chance += math.log((tiles - count + 1) / count * false_alarm_rate / (1 - false_alarm_rate))
-    return tiles
 
 
 def sick_tiles_needed(tiles: int, false_alarm_rate: float) -> int:
@@ -43,6 +32,9 @@ def combine(
     if leafy and len(tiles) > 1:
         support = _fringe(boxes, tiles) + Counter(tile.best for tile in second_looks if tile.status == "diseased")
         status, reason, deciding = _decide(leafy, support, manifest)
+        # These recipes know leaves by their green, so they cannot tell a dead crop from soil or sky.
+        if status == "healthy" and 2 * len(leafy) <= len(tiles):
+            status, reason = "unsure", because("little_green")
     else:
         status, reason, deciding = _commonest(tiles)
     leaf_area = sum(tile.leaf_share for tile in leafy)

@@ -1,53 +1,57 @@
 """Applies a model to a photo or a frame."""
 
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from msgspec.structs import astuple
-
 from leafwatch.arrays import Rgb
-from leafwatch.diagnosis.closeup import Examiner, Finding
-from leafwatch.diagnosis.consensus import combine
-from leafwatch.diagnosis.result import Box, Candidate, Diagnosis, ModelId, SickTile, Tiles
-from leafwatch.diagnosis.tiling import Tiling, corner_boxes
+from leafwatch.diagnosis.class_judge import ClassJudge
+from leafwatch.diagnosis.reasons import Reason, because
+from leafwatch.diagnosis.result import Box, Diagnosis, ModelId, SickTile, Tiles
+from leafwatch.diagnosis.scout_judge import ScoutJudge
+from leafwatch.diagnosis.tiling import MAX_TILES, Tiling, TooManyTilesError
+from leafwatch.diagnosis.verdict import Judge, Verdict
 from leafwatch.errors import PhotoError
-from leafwatch.model.model import Model
+from leafwatch.model.model import AnyModel
+from leafwatch.model.scout import Scout
 from leafwatch.vision.photos import printable_path, read_photo
 
+_MOST_THREADS = 8  # each costs memory, and no supported board has more cores
 
-def cut(rgb: Rgb, box: Box) -> Rgb:
-    return rgb[box.y : box.y + box.height, box.x : box.x + box.width]
+
+def usable_cores() -> int:
+    """A Jetson in a low power mode has some of its cores offline."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_THREADS)
 
 
 class Diagnoser:
-    """Without a tiling, a picture is one close-up whatever its size. `pulse` is called before each tile."""
+    """Without a tiling, a picture is one close-up whatever its size. `pulse` is called for each tile."""
 
     def __init__(
         self,
-        model: Model,
+        model: AnyModel,
         crop: str | None = None,
         tiling: Tiling | None = None,
         pulse: Callable[[], None] = lambda: None,
+        threads: int | None = None,
     ) -> None:
         self.model = model
-        self._examiner = Examiner(model, crop)
+        self.judge: Judge = (
+            ScoutJudge(model, crop, threads or usable_cores()) if isinstance(model, Scout) else ClassJudge(model, crop)
+        )
         self._tiling = tiling
         self._pulse = pulse
         self.model_id = ModelId(model.name, model.sha256)
-        self.competing_classes = tuple(model.classes[index] for index in self._examiner.competing)
+        self.competing_classes = tuple(model.classes[index] for index in self.judge.competing)
 
     def diagnose(self, rgb: Rgb, source: str) -> Diagnosis:
         if self._tiling is None:
-            return self._report(self._examiner.examine(rgb), source, None)
+            return self._report(self.judge.judge_closeup(rgb), source, None)
         boxes = self._tiling.boxes(*rgb.shape[:2])
-        findings = [self._examine_tile(rgb, box) for box in boxes]
-        tiles = self._summarise(boxes, findings) if boxes != [Box(0, 0, rgb.shape[1], rgb.shape[0])] else None
-        finding = combine(boxes, findings, self.model.manifest)
-        sick = [box for box, tile in zip(boxes, findings, strict=True) if tile.status == "diseased"]
-        if sick and finding.status != "diseased":
-            second_looks = [self._examine_tile(rgb, box) for box in corner_boxes(sick, boxes)]
-            finding = combine(boxes, findings, self.model.manifest, second_looks)
-        return self._report(finding, source, tiles)
+        verdict, tiles = self.judge.judge_frame(rgb, boxes, self._pulse)
+        is_whole = boxes == [Box(0, 0, rgb.shape[1], rgb.shape[0])]
+        return self._report(verdict, source, None if is_whole else _summarise(boxes, tiles))
 
     def diagnose_file(self, path: Path) -> Diagnosis:
         return self.read_and_diagnose(path)[1]
@@ -56,42 +60,43 @@ class Diagnoser:
         source = printable_path(path)
         try:
             rgb = read_photo(path)
+            return rgb, self.diagnose(rgb, source)
         except PhotoError as error:
-            return None, Diagnosis(
-                source=source, status="unreadable", reason=str(error), reason_code="unreadable", model=self.model_id
-            )
-        return rgb, self.diagnose(rgb, source)
+            return None, self._unreadable(source, because("unreadable", cause=error))
+        except TooManyTilesError as error:
+            return None, self._unreadable(source, because("too_many_tiles", pixels=error.tile_pixels, limit=MAX_TILES))
 
-    def _examine_tile(self, rgb: Rgb, box: Box) -> Finding:
-        self._pulse()
-        return self._examiner.examine(cut(rgb, box))
+    def _unreadable(self, source: str, reason: Reason) -> Diagnosis:
+        return self._report(Verdict("unreadable", reason, None, (), None, None), source, None)
 
-    def _candidate(self, finding: Finding, index: int) -> Candidate:
-        return Candidate(self.model.classes[index].label, round(float(finding.probabilities[index]), 4))
-
-    def _report(self, finding: Finding, source: str, tiles: Tiles | None) -> Diagnosis:
-        ranking = sorted(self._examiner.competing, key=lambda index: -finding.probabilities[index])
-        candidates = tuple(self._candidate(finding, index) for index in ranking[:3])
+    def _report(self, verdict: Verdict, source: str, tiles: Tiles | None) -> Diagnosis:
         return Diagnosis(
             source=source,
-            status=finding.status,
-            reason=finding.reason.words if finding.reason else None,
-            reason_code=finding.reason.code if finding.reason else None,
-            label=None if finding.reason else candidates[0].label,
-            candidates=candidates,
-            confidence=candidates[0].probability,
-            severity_percent=round(100 * finding.lesion_share, 1) if finding.leaf_share else None,
+            status=verdict.status,
+            reason=verdict.reason.words if verdict.reason else None,
+            reason_code=verdict.reason.code if verdict.reason else None,
+            label=verdict.label,
+            candidates=verdict.candidates,
+            confidence=verdict.confidence,
+            symptom_probability=verdict.symptom_probability,
+            severity_percent=_percent(verdict.lesion_share),
+            green_cover_percent=_percent(verdict.green_share),
             tiles=tiles,
             model=self.model_id,
         )
 
-    def _summarise(self, boxes: Sequence[Box], findings: Sequence[Finding]) -> Tiles:
-        sick = tuple(
-            SickTile(*astuple(box), *astuple(self._candidate(finding, finding.best)))
-            for box, finding in zip(boxes, findings, strict=True)
-            if finding.status == "diseased"
-        )
-        with_leaf = sum(finding.leaf_share > 0 for finding in findings)
-        answered = sum(finding.reason is None for finding in findings)
-        shares = (round(count / max(with_leaf, 1), 3) for count in (answered, len(sick)))
-        return Tiles(len(boxes), with_leaf, next(shares), next(shares), sick)
+
+def _percent(share: float | None) -> float | None:
+    return None if share is None else round(100 * share, 1)
+
+
+def _summarise(boxes: Sequence[Box], tiles: Sequence[Verdict]) -> Tiles:
+    sick = tuple(
+        SickTile(box.x, box.y, box.width, box.height, tile.label or "", tile.confidence or 0)
+        for box, tile in zip(boxes, tiles, strict=True)
+        if tile.status == "diseased"
+    )
+    with_leaf = sum(tile.lesion_share is not None for tile in tiles)
+    answered = sum(tile.reason is None for tile in tiles)
+    answered_share, sick_share = (round(count / max(with_leaf, 1), 3) for count in (answered, len(sick)))
+    return Tiles(len(boxes), with_leaf, answered_share, sick_share, sick)

@@ -6,12 +6,23 @@ from itertools import pairwise, product
 
 import numpy as np
 
+from leafwatch.arrays import Rgb
 from leafwatch.diagnosis.result import Box
 from leafwatch.errors import ConfigError
 
 MIN_TILE_PIXELS = 64
 MAX_TILES = 10_000
 WHOLE_FRAME = (0.0, 0.0, 1.0, 1.0)
+
+
+class TooManyTilesError(ConfigError):
+    def __init__(self, tile_pixels: int, width: int, height: int) -> None:
+        super().__init__(f"Tiles of {tile_pixels} pixels make over {MAX_TILES} of a {width} x {height} frame.")
+        self.tile_pixels = tile_pixels
+
+
+def cut(rgb: Rgb, box: Box) -> Rgb:
+    return rgb[box.y : box.y + box.height, box.x : box.x + box.width]
 
 
 @dataclass(frozen=True)
@@ -31,9 +42,7 @@ class Tiling:
         left, top, right, bottom = self.region
         rows, columns = self._spans(top, bottom, height), self._spans(left, right, width)
         if len(rows) * len(columns) > MAX_TILES:
-            raise ConfigError(
-                f"Tiles of {self.tile_pixels} pixels make over {MAX_TILES} of a {width} x {height} frame."
-            )
+            raise TooManyTilesError(self.tile_pixels, width, height)
         return [Box(x, y, x_end - x, y_end - y) for (y, y_end), (x, x_end) in product(rows, columns)]
 
     def _spans(self, start_share: float, end_share: float, pixels: int) -> list[tuple[int, int]]:

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from leafwatch.arrays import Ints, Rgb
-from leafwatch.diagnosis.diagnoser import cut
 from leafwatch.diagnosis.result import Box, Diagnosis
+from leafwatch.diagnosis.tiling import cut
 from leafwatch.explanation.lime import Explanation, explain
 from leafwatch.explanation.superpixels import find_superpixels
+from leafwatch.explanation.symptom_lime import explain_symptoms
 from leafwatch.explanation.thumbnail import draw_thumbnail
-from leafwatch.model.model import Model
+from leafwatch.model.model import AnyModel
+from leafwatch.model.scout import Scout
 from leafwatch.vision.scene import survey
 
 _MOST_MARKS = 5
@@ -29,16 +31,19 @@ def marked_superpixels(explanation: Explanation) -> Ints:
     return np.asarray(top[explanation.weights[top] > max(0, _WEAKEST_MARK * explanation.weights.max())])
 
 
-def illustrate(model: Model, rgb: Rgb, diagnosis: Diagnosis, comment: str = "") -> Illustration:
+def illustrate(model: AnyModel, rgb: Rgb, diagnosis: Diagnosis, comment: str = "") -> Illustration:
     """A refusal, or a healthy frame, is shown plain: there is no one place that decided it."""
     whole = Box(0, 0, rgb.shape[1], rgb.shape[0])
-    sick = [tile for tile in diagnosis.tiles.sick if tile.label == diagnosis.label] if diagnosis.tiles else []
+    sick = diagnosis.tiles.sick if diagnosis.tiles and diagnosis.status == "diseased" else ()
     if diagnosis.label is None or (diagnosis.tiles and not sick):
         return Illustration(draw_thumbnail(diagnosis, rgb, comment=comment), whole)
 
-    box: Box = max(sick, key=lambda tile: tile.confidence) if sick else whole
-    label = [leaf_class.label for leaf_class in model.classes].index(diagnosis.label)
-    explanation = explain(model, find_superpixels(survey(cut(rgb, box))), label)
+    box: Box = max(sick, key=lambda tile: (tile.label == diagnosis.label, tile.confidence)) if sick else whole
+    if isinstance(model, Scout):
+        explanation = explain_symptoms(model, cut(rgb, box), of_health=diagnosis.status == "healthy")
+    else:
+        label = [leaf_class.label for leaf_class in model.classes].index(diagnosis.label)
+        explanation = explain(model, find_superpixels(survey(cut(rgb, box))), label)
     marked = np.isin(explanation.superpixels.of_pixel, marked_superpixels(explanation))
     jpeg = draw_thumbnail(diagnosis, cut(rgb, box), marked, (rgb, box) if sick else None, comment)
     return Illustration(jpeg, box, explanation)

@@ -1,6 +1,7 @@
 """LIME: hide random superpixels, and fit a line to how the label's probability responds."""
 
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
 
@@ -10,7 +11,7 @@ from leafwatch.arrays import Floats, Ints, Rgb
 from leafwatch.errors import ConfigError
 from leafwatch.explanation.hiding import contributions
 from leafwatch.explanation.superpixels import Superpixels
-from leafwatch.model.model import Model
+from leafwatch.model.model import AnyModel, Model
 from leafwatch.vision.pooled import features_from_means
 from leafwatch.vision.scene import survey
 
@@ -32,8 +33,8 @@ class Explanation:
         return np.argsort(-self.weights, kind="stable")[:count]
 
 
-def require_lime_package(model: Model) -> None:
-    if not model.manifest.recipe.pools and find_spec("lime") is None:
+def require_lime_package(model: AnyModel) -> None:
+    if model.manifest.recipe.needs_lime_package and find_spec("lime") is None:
         raise ConfigError(
             f"Explaining the recipe {model.manifest.recipe.name} needs the lime extra; "
             "in a checkout, run: pip install '.[lime]'"
@@ -45,14 +46,14 @@ def explain(model: Model, superpixels: Superpixels, label: int) -> Explanation:
     return method(model, superpixels, label)
 
 
-def _seed(rgb: Rgb) -> int:
+def picture_seed(rgb: Rgb) -> int:
     """One picture always gets one explanation."""
     return zlib.crc32(rgb.tobytes())
 
 
 def explain_pooled(model: Model, superpixels: Superpixels, label: int) -> Explanation:
     """Features are sums over superpixels, so the samples need no feature extraction of their own."""
-    rng = np.random.default_rng(_seed(superpixels.scene.rgb))
+    rng = np.random.default_rng(picture_seed(superpixels.scene.rgb))
     shown, hidden = contributions(model.extractor, superpixels, rng)
     samples = rng.integers(2, size=(SAMPLES, superpixels.count))
     samples[0] = 1
@@ -80,9 +81,6 @@ def fit_surrogate(samples: Ints, responses: Floats) -> tuple[Floats, float, floa
 def explain_with_package(model: Model, superpixels: Superpixels, label: int) -> Explanation:
     """For features that do not pool: the `lime` package extracts them anew for every sample."""
     require_lime_package(model)
-    from lime import lime_image
-
-    lime_image.tqdm = iter  # it has no setting to turn off its progress bar
     scene = superpixels.scene
 
     def probabilities(pictures: Rgb) -> Floats:
@@ -90,15 +88,28 @@ def explain_with_package(model: Model, superpixels: Superpixels, label: int) -> 
         scenes = (scene if np.array_equal(picture, scene.rgb) else survey(picture) for picture in pictures)
         return model.probabilities(np.array([model.features(version) for version in scenes]))
 
+    return run_lime_package(probabilities, superpixels, label)
+
+
+def run_lime_package(
+    probabilities: Callable[[Rgb], Floats], superpixels: Superpixels, label: int, samples: int = SAMPLES
+) -> Explanation:
+    """`probabilities` gives a row for each picture of a batch."""
+    from lime import lime_image
+
+    lime_image.tqdm = iter  # it has no setting to turn off its progress bar
+    scene = superpixels.scene
     # lime wants consecutive numbers. The background, if any, is the last, and painting never changes it.
     present, segments = np.unique(superpixels.of_pixel, return_inverse=True)
-    result = lime_image.LimeImageExplainer(feature_selection="none", random_state=_seed(scene.rgb)).explain_instance(
+    result = lime_image.LimeImageExplainer(
+        feature_selection="none", random_state=picture_seed(scene.rgb)
+    ).explain_instance(
         scene.rgb,
         probabilities,
         labels=(label,),
         top_labels=None,
         hide_color=superpixels.painted_out(np.arange(superpixels.count)),
-        num_samples=SAMPLES,
+        num_samples=samples,
         segmentation_fn=lambda _: segments.reshape(scene.leaf_mask.shape),
     )
     weights = np.zeros(superpixels.count + 1)

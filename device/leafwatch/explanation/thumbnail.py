@@ -8,7 +8,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from leafwatch.arrays import Mask, Rgb
-from leafwatch.diagnosis.result import Box, Diagnosis
+from leafwatch.diagnosis.result import HEALTHY, UNKNOWN_CAUSE, Box, Diagnosis
+from leafwatch.wording import STILL_LEARNING, cause_words, doubt_of, label_pairs
 
 MAX_BYTES = 30_000
 _WIDTH = 400
@@ -80,12 +81,20 @@ def _locate(rgb: Rgb, shown: Box, diagnosis: Diagnosis) -> Rgb:
 def _caption(diagnosis: Diagnosis, has_marks: bool) -> Rgb:
     if diagnosis.label is None:
         lines = [(_STATUS_WORDS[diagnosis.status], 22)]
+        if diagnosis.status == "unsure" and (doubt := doubt_of(diagnosis.reason_code)) != STILL_LEARNING:
+            lines.append((doubt.headline, 18))
     else:
         # Rounding must not turn 99.6 % into certainty.
         detail = f"{min(99, round(100 * (diagnosis.confidence or 0)))}% sure"
+        detail += " of symptoms" if diagnosis.label == UNKNOWN_CAUSE else ""
         if diagnosis.tiles and diagnosis.status == "diseased":
             detail += f", {len(diagnosis.tiles.sick)} of {diagnosis.tiles.with_leaf} tiles sick"
         lines = [(_spoken(diagnosis.label) or diagnosis.status.capitalize(), 22)]
+        if diagnosis.label == HEALTHY:
+            lines = [("Healthy", 22)]
+        elif diagnosis.label == UNKNOWN_CAUSE:
+            headline, _, hint = cause_words(diagnosis.label, label_pairs(diagnosis.candidates)).partition(". ")
+            lines = [(headline, 22), *([(_spoken(hint), 18)] if _spoken(hint) else [])]
         lines.append((detail + (". Evidence outlined" if has_marks else ""), 18))
     bar = Image.new("RGB", (_WIDTH, 8 + _LINE_HEIGHT * len(lines)))
     for row, (text, size) in enumerate(lines):

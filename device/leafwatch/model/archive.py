@@ -19,6 +19,7 @@ from leafwatch.vision.recipes import unknown_steps
 MAX_UNPACKED_BYTES = 2 * 1024**3
 # A device never loads what only the trainer needs, and a deployed copy may lack it.
 TRAINER_ONLY = "teach/"
+FOREST_PART = "forest.onnx"
 
 
 @dataclass(frozen=True)

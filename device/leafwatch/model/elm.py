@@ -47,12 +47,19 @@ class RadialElm:
         return np.asarray((features - self.mean) @ self.projection)
 
     def hidden(self, features: Floats) -> Floats:
-        """exp(-squared distance to each centre)"""
+        exponents = self._minus_squared_distances(features)
+        return np.asarray(np.exp(exponents, out=exponents))
+
+    def novelty(self, features: Floats) -> Floats:
+        """The squared distance to the nearest training picture that has a neuron."""
+        return np.asarray(-self._minus_squared_distances(features).max(axis=1))
+
+    def _minus_squared_distances(self, features: Floats) -> Floats:
         points = self.project(features)
         exponents = (2 * points) @ self.centres.T
         exponents -= self._centre_lengths
         exponents -= np.einsum("ij,ij->i", points, points)[:, None]
-        return np.asarray(np.exp(exponents, out=exponents))
+        return np.asarray(exponents)
 
     def scores(self, features: Floats) -> Floats:
         starts = range(0, max(len(features), 1), _ROWS_AT_ONCE)

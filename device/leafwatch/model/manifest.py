@@ -4,10 +4,11 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from leafwatch.model.thresholds import Thresholds
 from leafwatch.vision.recipes import Recipe
 
 FORMAT = "leafwatch-model"
-FORMAT_VERSION = 2  # 1 is the same without taught/
+FORMAT_VERSION = 3  # 2 is the same without the scout recipe, and 1 also lacks taught/
 MANIFEST_PART = "manifest.json"
 
 
@@ -25,7 +26,7 @@ class Calibration(Struct, frozen=True):
 
 
 class Refusal(Struct, frozen=True):
-    """When to say "unsure". The trainer sets these on held-out groups."""
+    """When to name no class. The trainer sets these on held-out groups."""
 
     min_confidence: float
     max_strangeness: float
@@ -48,6 +49,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     calibration: Calibration
     refusal: Refusal
     ridge: float = 0.0  # that the ELM was fitted with
+    encoder: str | None = None  # this and the thresholds are for the scout recipe
+    thresholds: Thresholds | None = None
     credits: tuple[str, ...] = ()
     scores: dict[str, float] = {}
     probes: tuple[Probe, ...] = ()

@@ -2,23 +2,25 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
 from leafwatch.arrays import Floats
 from leafwatch.errors import ModelError, ProbeError
-from leafwatch.model.archive import Archive, read_archive
+from leafwatch.model.archive import FOREST_PART, Archive, read_archive
 from leafwatch.model.backbone import Backbone
 from leafwatch.model.elm import RadialElm, TanhElm
 from leafwatch.model.forest import Forest
 from leafwatch.model.novelty import Novelty
-from leafwatch.model.probes import failed_probes
+from leafwatch.model.probes import failed_probes, failed_scout_probes
 from leafwatch.model.scores import Scores
+from leafwatch.model.scout import Scout
 from leafwatch.vision.extractor import Extractor
 from leafwatch.vision.pooled import Dictionary, Learnt
+from leafwatch.vision.recipes import SCOUT
 from leafwatch.vision.scene import Scene
 
-FOREST_PART = "forest.onnx"
 BACKBONE_PART = "backbone.onnx"
 
 
@@ -29,6 +31,8 @@ class Assessment:
 
 
 class Model:
+    """Of a recipe that asks only "which of my classes is this?": field, ildd or wheat-rf."""
+
     def __init__(self, name: str, archive: Archive) -> None:
         self.name = name
         self.sha256 = archive.sha256
@@ -74,17 +78,26 @@ class Model:
         return Scores(elm + self._taught_elm.scores(features), votes, elm) if self._taught_elm else Scores(elm, votes)
 
 
-def load_model(path: Path) -> Model:
+AnyModel: TypeAlias = Model | Scout
+
+
+def load_model(path: Path) -> AnyModel:
     """Open a model file and prove, on its probes, that this machine computes what the trainer did."""
     archive = read_archive(path)
+    model: AnyModel
     try:
-        model = Model(path.stem, archive)
-        failures = failed_probes(archive, model.features, model.probabilities)
-    except (TypeError, ValueError, KeyError, OSError) as error:
+        if archive.manifest.recipe == SCOUT:
+            model = Scout(path.stem, archive)
+            failures = failed_scout_probes(archive, model)
+        else:
+            model = Model(path.stem, archive)
+            failures = failed_probes(archive, model.features, model.probabilities)
+    except (TypeError, ValueError, LookupError, OSError) as error:
         raise ModelError(f"The parts of the model file {path} do not fit together; train it again.") from error
     if failures:
+        encoder = ", or renew the encoder with `leafwatch fetch encoder`" if isinstance(model, Scout) else ""
         raise ProbeError(
             f"The model {path} gives other results here than where it was trained ({failures[0]}); "
-            "reinstall Leafwatch with its own OpenCV, NumPy and onnxruntime."
+            f"reinstall Leafwatch with its own OpenCV, NumPy and onnxruntime{encoder}."
         )
     return model

@@ -1,19 +1,20 @@
 """The one place that starts onnxruntime."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from leafwatch.errors import ModelError
 
 
-def open_session(onnx_model: bytes) -> Any:
-    """A session on one thread, which leaves the other cores alone and works with some of them offline."""
+def open_session(onnx_model: bytes | Path, keeps_buffers: bool = False) -> Any:
+    """A session on the caller's thread, which works with some cores offline. `keeps_buffers` buys speed with memory."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.enable_cpu_mem_arena = False
+    options.enable_cpu_mem_arena = keeps_buffers
     options.log_severity_level = 4
     try:
         return onnxruntime.InferenceSession(onnx_model, options, providers=["CPUExecutionProvider"])

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 
 from leafwatch.arrays import Floats, Rgb
 from leafwatch.vision import paper_features, pooled
+from leafwatch.vision.patches import INPUT_PIXELS
 from leafwatch.vision.resize import resize_square
 from leafwatch.vision.scene import SCENE_SIZE
 from leafwatch.vision.segmentation import Segmented, segment_fuzzy_intensity, segment_kmeans_leaf
@@ -32,6 +33,11 @@ class Recipe(Struct, frozen=True):
     def pools(self) -> bool:
         """Whether its features are means over the cells of a Scene."""
         return self.segmentation == FIELD.segmentation
+
+    @property
+    def needs_lime_package(self) -> bool:
+        """The papers' recipes do, and then an explanation takes minutes."""
+        return self.segmentation in SEGMENTATIONS
 
 
 RESIZES: dict[str, Callable[[Rgb, int], Rgb]] = {"square_area": resize_square}
@@ -87,11 +93,14 @@ WHEAT_RF = Recipe(
     segmentation="fuzzy_intensity",
     blocks=(Block("hu_moments"), Block("hsv_histogram", {"bins": 8}), Block("haralick", {"distance": 1})),
 )
-RECIPES = {recipe.name: recipe for recipe in (FIELD, ILDD, WHEAT_RF)}
+SCOUT = Recipe(name="scout", size=INPUT_PIXELS, resize="square", segmentation="symptom_map", blocks=())
+RECIPES = {recipe.name: recipe for recipe in (SCOUT, FIELD, ILDD, WHEAT_RF)}
 
 
 def unknown_steps(recipe: Recipe) -> list[str]:
     """The steps of a recipe that this version of Leafwatch does not have."""
+    if recipe == SCOUT:
+        return []
     steps = [recipe.resize, recipe.segmentation, *(block.name for block in recipe.blocks)]
     pooled_steps = {FIELD.resize, FIELD.segmentation, *POOLED_BLOCKS}
     known = pooled_steps if recipe.pools else {*RESIZES, *SEGMENTATIONS, *BLOCKS}

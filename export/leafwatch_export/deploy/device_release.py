@@ -14,6 +14,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from leafwatch.daemon.config import Config, parse_config
 from leafwatch.diagnosis.diagnoser import Diagnoser
+from leafwatch.model.encoder import find_encoder
 from leafwatch.model.model import load_model
 from leafwatch.mqtt.credentials import secure
 from leafwatch.mqtt.settings import FILE_KEYS
@@ -23,7 +24,7 @@ from leafwatch_export.deploy.hub_accounts import Account
 from leafwatch_export.deploy.inventory import Wish
 from leafwatch_export.deploy.keeper_link import Json, Keeper
 from leafwatch_export.deploy.machine import Machine
-from leafwatch_export.deploy.parts import Part, code_part, model_part
+from leafwatch_export.deploy.parts import Part, code_part, encoder_part, model_part
 from leafwatch_export.deploy.release import Release, unit_text
 from leafwatch_export.deploy.wheels import LIME
 
@@ -62,10 +63,23 @@ def _id_from_host(name: str) -> str:
 
 
 @cache
-def _checked_model(path: Path, crop: str | None) -> tuple[Part, bool]:
-    """The part, and whether its explanations need the `lime` package."""
-    model = Diagnoser(load_model(path), crop).model
-    return model_part(path), not model.manifest.recipe.pools
+def _checked_model(path: Path, crop: str | None) -> tuple[Part, Part | None, Json]:
+    """The model's part, its encoder's, and what a release records about them."""
+    manifest = Diagnoser(load_model(path), crop).model.manifest
+    model = model_part(path)
+    encoder = encoder_part(find_encoder(manifest.encoder)) if manifest.encoder else None
+    facts = {
+        "model": model.name,
+        "model_file": f"{path.stem}.leafmodel",
+        "encoder": encoder and encoder.name,
+        "uses_lime": manifest.recipe.needs_lime_package,
+    }
+    return model, encoder, facts
+
+
+def _kept_model(old: Json) -> tuple[None, None, Json]:
+    """Nothing is sent. A release from before the scout recipe has no entry for an encoder."""
+    return None, None, {key: old.get(key) for key in ("model", "model_file", "encoder", "uses_lime")}
 
 
 def device_release(device: Device, account: Account | None) -> Release:
@@ -88,15 +102,13 @@ def device_release(device: Device, account: Account | None) -> Release:
     secrets = account.secrets if account else _secrets(config, wish)
     settings["mqtt"] = settings["mqtt"] | {key: f"secrets/{key}" for key in secrets}
 
-    model, uses_lime = _checked_model(wish.model, config.crop) if wish.model else (None, old["uses_lime"])
-    model_file = f"{wish.model.stem}.leafmodel" if wish.model else old["model_file"]
+    model, encoder, facts = _checked_model(wish.model, config.crop) if wish.model else _kept_model(old)
+    paths = {"model": f"model/{facts['model_file']}", "state_dir": "state"}
     on_pi = config.camera.kind == "picamera2"
     spec = {
-        "model": model.name if model else old["model"],
-        "model_file": model_file,
-        "uses_lime": uses_lime,
+        **facts,
         "settings": tomli_w.dumps(settings),
-        "files": {"leafwatch.toml": tomli_w.dumps(settings | {"model": f"model/{model_file}", "state_dir": "state"})},
+        "files": {"leafwatch.toml": tomli_w.dumps(settings | paths)},
         "unit": unit_text("leafwatch.service") + (unit_text("jetson.conf") if config.camera.kind == "jetson" else ""),
         "packages": ["python3-picamera2"] if on_pi else [],
         "sees_system_packages": on_pi,
@@ -106,9 +118,9 @@ def device_release(device: Device, account: Account | None) -> Release:
             ["-c", "import leafwatch_cli.run" + ", picamera2" * on_pi],
         ],
     }
-    wheels = LIME if uses_lime and config.thumbnails != "never" else ()
+    wheels = LIME if facts["uses_lime"] and config.thumbnails != "never" else ()
     code = code_part("leafwatch", "leafwatch_cli")
-    return Release.of(device.keeper.machine.target, code, model, wheels, secrets, spec)
+    return Release.of(device.keeper.machine.target, code, model, wheels, secrets, spec, encoder)
 
 
 def _check_camera(config: Config, machine: Machine) -> None:

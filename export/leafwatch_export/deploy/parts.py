@@ -14,7 +14,7 @@ from leafwatch.model.archive import TRAINER_ONLY
 
 _PIECE_BYTES = 64 * 1024
 _GROWTH = {"model": 1, "zip": 4, "python": 4}  # when unpacked, at most
-_NOT_SHIPPED = {"__pycache__", "starters"}
+_NOT_SHIPPED = {"__pycache__", "encoders", "starters"}
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,11 @@ def model_part(path: Path) -> Part:
     with zipfile.ZipFile(path) as zipped:
         files = {name: zipped.read(name) for name in zipped.namelist() if not name.startswith(TRAINER_ONLY)}
     return Part("model", zip_of(files))
+
+
+@cache
+def encoder_part(path: Path) -> Part:
+    return Part("zip", zip_of({path.name: path.read_bytes()}))
 
 
 @cache

@@ -23,6 +23,7 @@ _CHANGES = {
     "python": "Python",
     "model": "model",
     "model_file": "model",
+    "encoder": "encoder",
     "settings": "config",
     "unit": "service",
 }
@@ -47,12 +48,14 @@ class Release:
         extra_wheels: Sequence[str],
         secrets: Mapping[str, bytes | None],
         spec: Json,
+        encoder: Part | None = None,
     ) -> Self:
         wheels = [file_part(path) for path in wheels_for(target, extra_wheels)]
         python = file_part(python_archive(target.processor)) if target.brings_python else None
-        names = {"code": code.name, "model": model and model.name, "python": python and python.name}
+        named = {"code": code, "model": model, "encoder": encoder, "python": python}
+        names = {role: part and part.name for role, part in named.items()}
         spec = {"version": __version__, "libraries": [wheel.name for wheel in wheels], **names, **spec}
-        return cls(spec, {part.name: part for part in (code, model, python, *wheels) if part}, secrets)
+        return cls(spec, {part.name: part for part in (*named.values(), *wheels) if part}, secrets)
 
     @property
     def request(self) -> Json:
@@ -72,8 +75,10 @@ class Update:
     @classmethod
     def plan(cls, keeper: Keeper, release: Release, installed: Json) -> Self:
         found, old = keeper.ask("compare", **release.request), installed["spec"]
-        if found["missing"].keys() - release.parts.keys():  # only the model is ever left to the device
-            raise DeployError("Its model is damaged; name a model.")
+        if lost := found["missing"].keys() - release.parts.keys():  # only these two are ever left to the device
+            raise DeployError(
+                f"Its {'model' if release.spec['model'] in lost else 'encoder'} is damaged; name a model."
+            )
         parts = [release.parts[name] for name in found["missing"]]
         needed = sum(part.unpacked_bytes for part in parts) + _SPARE_BYTES + _APT_BYTES * bool(found["packages"])
         changes = ["first install"] if not old else _changes(old, release.spec, found, installed["running"])

@@ -1,4 +1,4 @@
-"""Parts are wheels, code, a model or a Python. Each is named by its SHA-256, and shared by all releases that use it."""
+"""Parts are wheels, code, a model, an encoder or a Python. Each is named by its SHA-256, and shared among releases."""
 
 import hashlib
 import os

@@ -17,7 +17,8 @@ _SYSTEM_CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 
 
 def parts_of(spec: Json) -> List[str]:
-    return [name for name in (spec["python"], spec["code"], spec["model"], *spec["libraries"]) if name]
+    names = (spec["python"], spec["code"], spec["model"], spec.get("encoder"), *spec["libraries"])
+    return [name for name in names if name]
 
 
 def secrets_of(site: Site, number: Optional[int]) -> Secrets:
@@ -62,6 +63,8 @@ def _make_environment(site: Site, folder: Path, spec: Json) -> None:
     paths += [inner for path in paths for inner in path.glob("*.data/p*lib")]
     site_packages = next(folder.glob("venv/lib/python*/site-packages"))
     (site_packages / "leafwatch.pth").write_text("".join(f"{path}\n" for path in paths))
+    if spec.get("encoder"):
+        _link_encoder(site_packages / "leafwatch", site.parts / spec["code"], site.parts / spec["encoder"])
 
     settings = "ORT_DISABLE_TELEMETRY=1 PYTHONNOUSERSITE=1 PYTHONUTF8=1"
     if spec["python"]:  # it would look for certificates where the workstation unpacked it
@@ -70,6 +73,14 @@ def _make_environment(site: Site, folder: Path, spec: Json) -> None:
         program = shlex.quote(str(folder / "venv/bin/python"))
         (folder / name).write_text(f'#!/bin/sh\nexport {settings}\nexec {program} -P{module} "$@"\n')
         (folder / name).chmod(0o755)
+
+
+def _link_encoder(package: Path, code: Path, encoder: Path) -> None:
+    """The package looks for its encoder in its own folder. Releases share the code's part, so this one gets links."""
+    package.mkdir()
+    for path in (code / package.name).iterdir():
+        (package / path.name).symlink_to(path)
+    (package / "encoders").symlink_to(encoder)
 
 
 def switch_to(site: Site, number: Optional[int]) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Callable, List
 
 from . import broker, parts, releases, trial
-from .site import ROOT, Json, Site
+from .site import RECORD_FORMAT, ROOT, Json, Site
 from .system import (
     KeeperError,
     attempt,
@@ -69,6 +69,8 @@ def install(site: Site, request: Json) -> Json:
             remove(site.release(number))
             raise
         write_durably(site.home / "keeper.pyz", Path(sys.argv[0]).read_bytes())
+        if spec.get("encoder"):  # an older workstation's keeper would delete that part as unused
+            site.update_record(format=RECORD_FORMAT)
         releases.install_unit(site, site.keeper_unit, request["keeper_unit"])
         return {"serial": trial.begin(site, [*record["confirmed"], number], request["patience"])}
 

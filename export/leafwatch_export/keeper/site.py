@@ -10,7 +10,7 @@ from typing import Any, Dict, Iterator, Optional
 from .system import KeeperError, write_durably
 
 Json = Dict[str, Any]
-RECORD_FORMAT = 1
+RECORD_FORMAT = 2  # 1 is the same, but none of its releases has an encoder
 ROOT = Path(os.environ.get("LEAFWATCH_ROOT", "/"))
 
 
@@ -37,7 +37,7 @@ class Site:
         """`confirmed` lists releases, oldest first; `trial` is an update under way; `outcome` is how the last ended."""
         path = self.home / "record.json"
         if not path.exists():
-            return {"format": RECORD_FORMAT, "last_number": 0, "confirmed": [], "trial": None, "outcome": None}
+            return {"format": 1, "last_number": 0, "confirmed": [], "trial": None, "outcome": None}
         record: Json = json.loads(path.read_bytes())
         if record["format"] > RECORD_FORMAT:
             raise KeeperError("A newer Leafwatch deployed it; upgrade Leafwatch on the workstation.")

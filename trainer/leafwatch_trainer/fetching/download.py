@@ -9,7 +9,6 @@ import requests
 
 from leafwatch.errors import DataError
 
-_TRIES = 5
 _PIECE_BYTES = 64 * 1024
 _LONGEST_WAIT_SECONDS = 120
 
@@ -17,6 +16,7 @@ _LONGEST_WAIT_SECONDS = 120
 @dataclass(frozen=True)
 class Downloader:
     mirror: str | None = None  # serves https://host/path as MIRROR/host/path
+    tries: int = 5
 
     def fetch(self, url: str, path: Path, progress: Callable[[int, int], object] = lambda *_: None) -> Path:
         """The file has its name only once it is whole."""
@@ -31,7 +31,7 @@ class Downloader:
             except requests.RequestException as error:
                 response = error.response
                 failures = 0 if part.exists() and part.stat().st_size > before else failures + 1
-                if failures >= _TRIES or (response is not None and response.status_code in (401, 403, 404)):
+                if failures >= self.tries or (response is not None and response.status_code in (401, 403, 404)):
                     cause = f"{response.status_code} {response.reason}" if response is not None else "no connection"
                     raise DataError(
                         f"{url} cannot be fetched ({cause}); run this again later, and it resumes."

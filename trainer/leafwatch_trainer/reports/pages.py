@@ -13,14 +13,14 @@ from leafwatch import __version__
 from leafwatch.arrays import Rgb
 from leafwatch.errors import ConfigError, PhotoError
 from leafwatch.files import write_atomically
-from leafwatch.model.model import Model
+from leafwatch.model.model import AnyModel
 from leafwatch.vision.photos import printable_path, read_photo
 from leafwatch.vision.recipes import ILDD, WHEAT_RF
 from leafwatch_trainer.audit import sentences
 from leafwatch_trainer.dataset import describe_class
 from leafwatch_trainer.evaluation import Evaluation, Prediction, worst_mistakes
 from leafwatch_trainer.reports import charts
-from leafwatch_trainer.reports.steps import field_steps, paper_steps
+from leafwatch_trainer.reports.steps import model_steps, paper_steps
 from leafwatch_trainer.studies.comparison import Comparison
 
 _PICTURE_PIXELS = (320, 320)
@@ -35,10 +35,9 @@ def check_report_path(path: Path | None) -> None:
 
 
 def write_evaluation(
-    path: Path, model: Model, data: Path, result: Evaluation, predictions: Sequence[Prediction]
+    path: Path, model: AnyModel, data: Path, result: Evaluation, predictions: Sequence[Prediction]
 ) -> None:
-    recipe, rgb = model.manifest.recipe, _sample(predictions)
-    steps = {recipe.name: field_steps(model, rgb) if recipe.pools else paper_steps(recipe, rgb)}
+    steps = {model.manifest.recipe.name: model_steps(model, _sample(predictions))}
     title = f"{printable_path(Path(model.name))} on {printable_path(data)}"
     _write(path, "evaluation.html", predictions, title=title, model=model, result=result, steps=steps)
 

@@ -7,8 +7,11 @@ import pywt
 from leafwatch.arrays import Floats, Rgb
 from leafwatch.explanation.lime import explain_pooled
 from leafwatch.explanation.superpixels import find_superpixels
-from leafwatch.model.model import Model
+from leafwatch.explanation.symptom_lime import explain_symptoms
+from leafwatch.model.model import AnyModel, Model
+from leafwatch.model.scout import Scout
 from leafwatch.vision import texture
+from leafwatch.vision.patches import to_input, to_pixels
 from leafwatch.vision.recipes import ILDD, RESIZES, SEGMENTATIONS, Recipe
 from leafwatch.vision.scene import survey
 
@@ -22,6 +25,25 @@ def _stretched(values: Floats) -> Rgb:
 
 def _only(rgb: Rgb, mask: Floats) -> Rgb:
     return np.where(mask[..., None], rgb, rgb // 5)
+
+
+def model_steps(model: AnyModel, rgb: Rgb) -> Steps:
+    if isinstance(model, Scout):
+        return scout_steps(model, rgb)
+    return field_steps(model, rgb) if model.manifest.recipe.pools else paper_steps(model.manifest.recipe, rgb)
+
+
+def scout_steps(model: Scout, original: Rgb) -> Steps:
+    rgb, evidence, explanation = to_input(original), model.examine(original), explain_symptoms(model, original)
+    masks, superpixels = model.masks(rgb, evidence), explanation.superpixels
+    brightness = 0.2 + 0.8 * model.symptom_probability(to_pixels(evidence.symptom_map))
+    return {
+        "the photo, as the encoder sees it": rgb,
+        "the leaves": _only(rgb, masks.leaves),
+        "the symptom map": (rgb * brightness[..., None]).astype(np.uint8),
+        "the lesions, by fuzzy c-means": _only(rgb, masks.lesions),
+        "what spoke for symptoms": _only(rgb, np.isin(superpixels.of_pixel[::2, ::2], explanation.top(5))),
+    }
 
 
 def field_steps(model: Model, rgb: Rgb) -> Steps:

@@ -60,7 +60,7 @@ def compare(photos: Sequence[Photo], protocol: Protocol, workforce: Workforce) -
         bench = Bench(descriptors(name, everyone, workforce), labels, len(pool), splits, protocol.seed)
         studies[name] = bench.run(DESIGNS[name])
     predictions = [
-        Prediction(everyone[row].path, everyone[row].label, names[scores.argmax()], float(scores.max()), answered=True)
+        Prediction.of_guess(everyone[row], names[scores.argmax()], float(scores.max()))
         for row, scores in zip(*bench.forest_probabilities(DESIGNS[name]), strict=True)
     ]
     sizes = (len(pool), len(splits.tuning), len(audited.test_photos), int(groups.max()) + 1, len(splits.grouped))

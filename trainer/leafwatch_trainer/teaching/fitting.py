@@ -7,9 +7,9 @@ import numpy as np
 from tqdm import tqdm
 
 from leafwatch.arrays import Floats, Ints, Mask
+from leafwatch.model.archive import FOREST_PART
 from leafwatch.model.elm import RadialElm
 from leafwatch.model.manifest import Calibration, Refusal
-from leafwatch.model.model import FOREST_PART
 from leafwatch.model.novelty import Novelty
 from leafwatch.model.scores import Scores
 from leafwatch_export.forest import forest_to_onnx

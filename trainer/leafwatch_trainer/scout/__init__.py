@@ -1,0 +1,1 @@
+"""Training and teaching for the scout recipe."""

@@ -1,0 +1,138 @@
+"""The one fit behind `train` and `teach`: a base, if there is one, plus some views."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+
+import msgspec
+import numpy as np
+from tqdm import tqdm
+
+from leafwatch.arrays import Floats, Ints, Mask
+from leafwatch.model.encoder import ENCODER_NAME
+from leafwatch.model.manifest import LeafClass, Manifest, Refusal
+from leafwatch.model.patch_heads import Basis
+from leafwatch.model.scores import Scores
+from leafwatch.model.thresholds import Thresholds
+from leafwatch.vision.recipes import SCOUT
+from leafwatch_export.model_file import array_parts
+from leafwatch_trainer.calibration import fit_calibration
+from leafwatch_trainer.moments import NO_CLASS
+from leafwatch_trainer.scout.base import Base
+from leafwatch_trainer.scout.causes import RIDGE, CauseHeads, Examples, fit_cause_heads
+from leafwatch_trainer.scout.features import Views
+from leafwatch_trainer.scout.limits import Guesses, choose_max_novelty, choose_min_confidence, choose_symptom_limits
+from leafwatch_trainer.scout.symptoms import PatchSums, fit_patch_heads
+
+_SOURCES_TO_HOLD_OUT = 4  # with fewer, groups of photos are held out instead
+_SOURCE_FOLDS = 3  # for the cause heads, which are slower to fit
+
+
+@dataclass(frozen=True)
+class Assessed:
+    """What a model's heads make of some views."""
+
+    symptom_scores: Floats
+    probabilities: Floats
+    novelty: Floats
+
+
+@dataclass(frozen=True)
+class Fitted:
+    manifest: Manifest
+    basis: Basis
+    sums: PatchSums
+    causes: CauseHeads
+    photos: Views  # the originals that show a plant
+    held_out: Assessed  # of those
+
+    def parts(self) -> dict[str, bytes]:
+        return (
+            array_parts("basis", asdict(self.basis))
+            | array_parts("symptoms", asdict(self.sums.symptom_head()))
+            | array_parts("leaves", {"weights": self.sums.leaf_weights()})
+            | array_parts("plants", {"weights": self.sums.plant_weights()})
+            | self.causes.parts()
+        )
+
+
+def fit_scout(
+    views: Views, classes: Sequence[LeafClass], basis: Basis, base: Base | None, seed: int, taught: Manifest | None
+) -> Fitted:
+    """Training takes only what symptoms look like from the base. Teaching, which gives the manifest of the model
+    that is `taught`, also keeps the base's classes and their calibration."""
+    by_source = len(np.unique(views.sources[views.is_plant])) >= _SOURCES_TO_HOLD_OUT
+    folds = views.sources if by_source else views.folds
+    sums, scores = fit_patch_heads(views, folds, basis, base.sums if base else None, seed)
+    is_photo = views.is_original & views.is_plant
+    photos, scores = views.rows(is_photo), scores[is_photo]
+    limits = choose_symptom_limits(scores, photos.is_sick, photos.sources, base.thresholds.symptoms if base else None)
+    thresholds = msgspec.structs.replace(base.thresholds, symptoms=limits) if base else Thresholds(limits)
+
+    naming = _Naming(Examples.of(views), base.examples if base and taught else None, len(classes), seed)
+    class_scores, novelty = naming.held_out(views.folds, is_photo)
+    has_class = photos.labels != NO_CLASS
+    calibration = (
+        taught.calibration if taught else fit_calibration(class_scores.rows(has_class), photos.labels[has_class])
+    )
+    probabilities = class_scores.probabilities(calibration)
+    own = _guesses(photos, probabilities, novelty, has_class)
+    min_confidence = max(choose_min_confidence(own), taught.refusal.min_confidence if taught else 0)
+    if taught:
+        max_novelty = taught.refusal.max_strangeness
+    else:
+        elsewhere = None
+        if len(np.unique(own.sources)) > 1:
+            other_scores, other_novelty = naming.held_out(_source_folds(views), is_photo)
+            sick = has_class & photos.is_sick
+            elsewhere = _guesses(photos, other_scores.probabilities(calibration), other_novelty, sick)
+        max_novelty = choose_max_novelty(own, elsewhere, min_confidence)
+    manifest = Manifest(
+        recipe=SCOUT,
+        classes=tuple(classes),
+        calibration=calibration,
+        refusal=Refusal(min_confidence, max_novelty, limits.sick_false_alarm_rate),
+        ridge=RIDGE,
+        encoder=ENCODER_NAME,
+        thresholds=thresholds,
+    )
+    causes = naming.fit(np.ones(len(folds), dtype=bool))
+    return Fitted(manifest, basis, sums, causes, photos, Assessed(scores, probabilities, novelty))
+
+
+@dataclass(frozen=True)
+class _Naming:
+    examples: Examples
+    known: Examples | None  # the base's
+    class_count: int
+    seed: int
+
+    def fit(self, rows: Mask) -> CauseHeads:
+        examples = self.examples.rows(rows)
+        if self.known is None:
+            return fit_cause_heads(examples, self.class_count, self.seed)
+        is_new = np.arange(len(examples.labels) + len(self.known.labels)) < len(examples.labels)
+        return fit_cause_heads(examples + self.known, self.class_count, self.seed, first=is_new)
+
+    def held_out(self, folds: Ints, wanted: Mask) -> tuple[Scores, Floats]:
+        elm, votes = np.zeros((2, len(folds), self.class_count))
+        novelty = np.full(len(folds), np.inf)
+        for rows, heads in self._without_each(folds, wanted):
+            scores, novelty[rows] = heads.assess(self.examples.descriptors[rows])
+            elm[rows], votes[rows] = scores.elm, scores.forest
+        return Scores(elm[wanted], votes[wanted]), novelty[wanted]
+
+    def _without_each(self, folds: Ints, wanted: Mask) -> Iterator[tuple[Mask, CauseHeads]]:
+        for fold in tqdm(np.unique(folds[wanted]), desc="Validation", unit="fold", disable=None):
+            if self.known or len(set(self.examples.labels[folds != fold].tolist()) - {NO_CLASS}) > 1:
+                yield wanted & (folds == fold), self.fit(folds != fold)
+
+
+def _source_folds(views: Views) -> Ints:
+    """The largest sources go to different folds."""
+    sizes = np.bincount(views.sources, weights=views.labels != NO_CLASS)
+    return np.asarray(np.argsort(np.argsort(-sizes, kind="stable"))[views.sources] % _SOURCE_FOLDS)
+
+
+def _guesses(photos: Views, probabilities: Floats, novelty: Floats, rows: Mask) -> Guesses:
+    is_right = probabilities.argmax(axis=1) == photos.labels
+    return Guesses(probabilities.max(axis=1)[rows], novelty[rows], is_right[rows], photos.sources[rows])
