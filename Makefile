@@ -7,7 +7,7 @@ DATA ?= ../shared/data
 export DATA
 
 .PHONY: help install demo test test-oldest lint accuracy starters bench faithfulness soak traffic test-home-assistant
-.PHONY: reproduce teaching scale bench-dashboard
+.PHONY: reproduce teaching scale bench-dashboard classifier-accuracy classifier-speed tiny-benchmarks
 .PHONY: deploy deploy-hub status rollback logs aim test-vm test-arm
 
 help:
@@ -20,8 +20,11 @@ help:
 	@echo "make test                            run the tests"
 	@echo "make test-oldest                     the starters under a device's oldest libraries"
 	@echo "make lint                            ruff, mypy and the import rules"
-	@echo "make accuracy [DATA=dir] [REUSE=1]   train and score every model on real photos"
-	@echo "make faithfulness [DATA=dir]         test the explanations on real photos"
+	@echo "make accuracy [DATA=dir] [REUSE=1]   every figure of the scout recipe, beside its goal"
+	@echo "make classifier-accuracy [DATA=dir]  the same for field, ildd and wheat-rf"
+	@echo "make classifier-speed [DATA=dir]     their speed"
+	@echo "make tiny-benchmarks                 every benchmark once, on a few drawn leaves"
+	@echo "make faithfulness [DATA=dir]         test field's explanations on real photos"
 	@echo "make bench [FRAMES=n]                speed ratios and memory on this machine"
 	@echo "make bench-dashboard                 the first screen, with a million diagnoses"
 	@echo "make reproduce [DATA=dir]            both papers' studies, beside their figures"
@@ -98,8 +101,17 @@ lint: $(VENV)/with-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-accuracy: $(VENV)/with-backbone
+accuracy: $(VENV)/with-dev
 	$(BIN)/python -m benchmarks.accuracy "$$DATA" $(if $(REUSE),--reuse)
+
+classifier-accuracy: $(VENV)/with-trainer
+	$(BIN)/python -m benchmarks.classifier_accuracy "$$DATA" $(if $(REUSE),--reuse)
+
+classifier-speed: $(VENV)/with-dev
+	$(BIN)/python -m benchmarks.classifier_speed "$$DATA"
+
+tiny-benchmarks: $(VENV)/with-dev
+	$(BIN)/python -m benchmarks.tiny
 
 starters: $(VENV)/with-trainer
 	$(BIN)/python -m benchmarks.starters "$$DATA"
@@ -128,6 +140,7 @@ soak: $(VENV)/with-dev
 
 traffic: $(VENV)/with-dev
 	mkdir -p build
+	$(BIN)/leafwatch fetch encoder
 	unshare --map-root-user --net $(BIN)/python -m benchmarks.traffic "$$DATA"
 
 # Home Assistant needs a newer Python than Debian has.

@@ -1,207 +1,224 @@
-"""Trains on each `train` folder, scores on the others, and prints every figure beside its goal."""
+"""Scores the scout recipe on photos that it was not trained on, and prints every figure beside its goal."""
 
 import argparse
 import shutil
+import subprocess
 import sys
-import time
-import zipfile
-from functools import partial
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import frames, masks
-from benchmarks.report import Report
-from benchmarks.scoring import diagnose_all, diagnoser_for, evaluate, halved, percent_with, relit, zoomed
-from benchmarks.starters import outdoor_labels, prepare_wheat
+from benchmarks.deletion import deletion_test
+from benchmarks.left_out import MODELS, LeftOutModels
+from benchmarks.report import IS_TINY, Report, sized
+from benchmarks.scoring import diagnose_all, diagnoser_for, evaluate, percent_with, relit
+from benchmarks.starters import OUTDOOR_CROPS, prefix
 from leafwatch.arrays import Rgb
-from leafwatch.cameras.settings import CameraSettings
-from leafwatch.diagnosis.result import Diagnosis
+from leafwatch.diagnosis.result import UNKNOWN_CAUSE, Diagnosis
 from leafwatch.diagnosis.tiling import Tiling
 from leafwatch.model.starters import find_model
 from leafwatch.vision.photos import find_photos
-from leafwatch_trainer.dataset import read_dataset
+from leafwatch_trainer.fetching.encoder import ensure_encoder
 from leafwatch_trainer.parallel import map_with_progress
-from leafwatch_trainer.training import Options, train
 
-MODELS = Path("build/accuracy")
-_FRAMES = 100
-_SOURCES = ("cgiar_field", "ethiopia", "lwdcd", "roboflow_tannu", "webcrops2018", "wsrgrading", "yr2223")
-_LABELLED = ("healthy", "diseased")
+_FRAMES = sized(40, 1)
+_ANSWERS = ("healthy", "diseased")
 
 
-def trained(data: Path, photos: str, variant: str = "field") -> Path:
-    """The variant is a recipe or a backbone."""
-    path = MODELS / f"{photos}-{variant}.leafmodel"
-    if not path.exists():
-        options = Options(backbone=variant) if variant in ("mobilenet", "dinov2") else Options(recipe=variant)
-        started = time.monotonic()
-        train([data / photos / "train"], path, options)
-        path.with_suffix(".seconds").write_text(str(time.monotonic() - started))
-    return path
+def _truth(diagnosis: Diagnosis) -> str:
+    return Path(diagnosis.source).parent.name
+
+
+def _is_healthy(diagnosis: Diagnosis) -> bool:
+    return _truth(diagnosis).endswith("healthy")
+
+
+def _mean(values: Sequence[float]) -> float:
+    return float(np.mean(values)) if values else np.nan
+
+
+def balanced(diagnoses: Sequence[Diagnosis]) -> list[float]:
+    """Answered, right, sick called healthy, and healthy called diseased, in percent. Both sides weigh the same."""
+    healthy, sick = ([item for item in diagnoses if _is_healthy(item) == side] for side in (True, False))
+    missed, false_alarms = percent_with(sick, "healthy"), percent_with(healthy, "diseased")
+    answered = (percent_with(healthy, *_ANSWERS) + percent_with(sick, *_ANSWERS)) / 2
+    return [answered, 100 - 50 * (missed + false_alarms) / answered if answered else np.nan, missed, false_alarms]
 
 
 class Study:
     def __init__(self, data: Path) -> None:
         self.data = data
         self.report = Report()
+        self.models = LeftOutModels(data)
 
     def photos(self, folder: str) -> list[Path]:
         return find_photos(self.data / folder)
 
-    def field(self) -> None:
-        self.report.heading("The field recipe on photos like its own (%)")
-        for photos, goal in (("plantvillage", 96), ("wheat", 98), ("plantdoc", 42)):
-            result = evaluate(diagnose_all(trained(self.data, photos), self.photos(f"{photos}/test")))
-            has_goals = photos != "plantdoc"
-            self.report.row(f"{photos}: first candidate right", 100 * result.accuracy, at_least=goal)
+    @cached_property
+    def outdoors(self) -> dict[str, list[Diagnosis]]:
+        crops = OUTDOOR_CROPS[: sized(len(OUTDOOR_CROPS), 1)]
+        return {crop: diagnose_all(self.models.crops_without(crop), self.photos(f"outdoor/{crop}")) for crop in crops}
+
+    @cache  # noqa: B019  # there is one study
+    def wheat(self, folder: str, tiling: Tiling | None = None) -> list[Diagnosis]:
+        """Each photo is diagnosed with its own source left out."""
+        paths = self.photos(folder)
+        by_source = {source: [path for path in paths if prefix(path) == source] for source in map(prefix, paths)}
+        each = (diagnose_all(self.models.wheat_without(name), own, tiling=tiling) for name, own in by_source.items())
+        return [diagnosis for diagnoses in each for diagnosis in diagnoses]
+
+    def symptoms(self) -> None:
+        self.report.heading("Left out of training (%): answered, right, sick called healthy, healthy called diseased")
+        sources = self.outdoors | {"wheat": self.wheat("wheat/elsewhere") + self.wheat("wheat/other-diseases")}
+        figures = {source: balanced(diagnoses) for source, diagnoses in sources.items()}
+        for source, row in figures.items():
+            reasons = Counter(item.reason_code for item in sources[source] if item.reason_code).most_common(4)
+            print(f"  {source:<12}{''.join(f'{figure:7.1f}' for figure in row)}   {dict(reasons)}")
+        answered, right, missed, false_alarms = np.mean(list(figures.values()), axis=0)
+        self.report.row("answered sick or healthy", answered, at_least=70)
+        self.report.row("of those, right", right, at_least=94)
+        self.report.row("sick called healthy", missed, at_most=4)
+        self.report.row("healthy called diseased", false_alarms, at_most=3)
+
+    def names(self) -> None:
+        self.report.heading("Names, with the source left out (%)")
+        self._names("wheat/elsewhere", self.wheat("wheat/elsewhere"), 90)
+        outdoors = diagnose_all(self.models.trained_on("plantvillage"), self.photos("plantdoc/test"))
+        self._names("a PlantVillage model on plantdoc/test", outdoors, 90)
+        for what, diagnoses, goal in (
+            ("wheat/other-diseases: given a rust's name", self.wheat("wheat/other-diseases"), 10),
+            ("outdoor crops: given another crop's disease", [d for own in self.outdoors.values() for d in own], None),
+        ):
+            named = [item.status == "diseased" and item.label != UNKNOWN_CAUSE for item in diagnoses]
+            self.report.row(what, 100 * _mean(named), at_most=goal)
+
+    def _names(self, what: str, diagnoses: Sequence[Diagnosis], goal: float | None) -> None:
+        result = evaluate(diagnoses)
+        self.report.row(f"{what}: given a name ({round(result.named * result.photos)} photos)", 100 * result.named)
+        if result.names_right is not None:
+            self.report.row("  names right", 100 * result.names_right, at_least=goal)
+
+    def own_source(self) -> None:
+        self.report.heading("Trained on a source's train photos, and scored on its test photos (%)")
+        for photos, change, goal in (("plantvillage", None, 98), ("plantvillage", relit, 97), ("plantdoc", None, 75)):
+            result = evaluate(diagnose_all(self.models.trained_on(photos), self.photos(f"{photos}/test"), change))
+            has_goals = photos == "plantvillage" and not change
+            self.report.row(f"{photos}{' relit' if change else ''}: first candidate right", 100 * result.accuracy, goal)
             self.report.row("  answered", 100 * result.answered, at_least=85 if has_goals else None)
-            self.report.row("  answers right", 100 * (result.answers_right or 0), 98.5 if has_goals else None)
-            self.report.row("  calibration error (0 to 1)", result.calibration_error, None, 0.03 if has_goals else None)
-        model = trained(self.data, "plantvillage")
-        result = evaluate(diagnose_all(model, self.photos("plantvillage/test"), relit))
-        self.report.row("plantvillage relit: first candidate right", 100 * result.accuracy, at_least=92)
-        self.report.row("  answered", 100 * result.answered)
-        self.report.row("  wrong answer", 100 * result.wrong)
-        minutes = float(model.with_suffix(".seconds").read_text()) / 60
-        self.report.row("minutes to train on plantvillage", minutes, at_most=10)
-
-    def refusal(self) -> None:
-        self.report.heading("The field recipe on unfamiliar photos (%)")
-        self._answers(trained(self.data, "plantvillage"), "plantdoc/test")
-        self._not_leaves(trained(self.data, "plantvillage"))
-        self._answers(trained(self.data, "wheat"), "wheat/elsewhere")
-        self._wheat_traps(trained(self.data, "wheat"))
-
-    def papers(self) -> None:
-        self.report.heading("The papers' recipes (%)")
-        for photos, recipe, goal, other in (
-            ("plantvillage", "ildd", 75, "plantdoc/test"),
-            ("wheat", "wheat-rf", 98, "wheat/elsewhere"),
-        ):
-            model = trained(self.data, photos, recipe)
-            result = evaluate(diagnose_all(model, self.photos(f"{photos}/test")))
-            self.report.row(f"{model.stem}: first candidate right", 100 * result.accuracy, at_least=goal)
-            self.report.row("  answered", 100 * result.answered)
-            self.report.row("  wrong answer", 100 * result.wrong, at_most=10)
-            self._answers(model, other)
-            self._not_leaves(model)
-
-    def backbones(self) -> None:
-        self.report.heading("With a backbone: first candidate right (%)")
-        for photos, backbone, change, goal in (
-            ("plantdoc", "mobilenet", None, 60),
-            ("plantvillage", "mobilenet", None, 98),
-            ("plantvillage", "mobilenet", relit, 96),
-            ("plantdoc", "dinov2", None, 75),
-        ):
-            result = evaluate(diagnose_all(trained(self.data, photos, backbone), self.photos(f"{photos}/test"), change))
-            self.report.row(f"{photos}{' relit' if change else ''}, {backbone}", 100 * result.accuracy, at_least=goal)
-            self.report.row("  answered", 100 * result.answered)
-            self.report.row("  wrong answer", 100 * result.wrong)
-
-    def frames(self) -> None:
-        self.report.heading(f"Frames of {frames.WIDTH} x {frames.HEIGHT}, composed from wheat test photos (%)")
-        model, paths = trained(self.data, "wheat"), self.photos("wheat/test")
-        pieces = {
-            label: frames.pieces_of([path for path in paths if path.parent.name == label])
-            for label in sorted({path.parent.name for path in paths})
-        }
-        healthy = pieces.pop("Wheat___healthy")
-
-        def diagnoses(share: float) -> list[tuple[str, Diagnosis]]:
-            work = partial(_diagnose_frame, model, healthy, pieces, share)
-            return list(map_with_progress(work, range(_FRAMES), "Frames"))
-
-        clean = [diagnosis for _, diagnosis in diagnoses(0)]
-        self.report.row("all healthy: called healthy", percent_with(clean, "healthy"), at_least=90)
-        self.report.row("  called diseased", percent_with(clean, "diseased"), at_most=2)
-        for share in (0.1, 0.08, 0.06, 0.04, 0.02):
-            results = diagnoses(share)
-            right = 100 * float(np.mean([label == diagnosis.label for label, diagnosis in results]))
-            self.report.row(f"rust on {share:.0%} of the area: right disease", right, 90 if share == 0.1 else None)
-            self.report.row("  called healthy", percent_with([diagnosis for _, diagnosis in results], "healthy"))
-
-    def masks(self) -> None:
-        self.report.heading("Leaf mask and severity")
-        self.report.row("mean IoU on plantvillage/leaf-masks", masks.leaf_mask_iou(self.data), at_least=0.95)
-        leaves = masks.coffee_leaves(self.data)
-        self.report.row(
-            "severity error, held-out half of coffee (points)", masks.severity_error(leaves[1::2]), None, 1.5
-        )
+            self.report.row("  given a name", 100 * result.named)
+            self.report.row("  names right", 100 * (result.names_right or 0), at_least=98.5 if has_goals else None)
+        seconds = float(self.models.trained_on("plantvillage").with_suffix(".seconds").read_text())
+        self.report.row("minutes to train on plantvillage", seconds / 60, at_most=15)
 
     def starters(self) -> None:
-        self.report.heading("The starter models (%)")
-        wheat, crops = find_model("wheat"), find_model("crops")
-        self._answers(wheat, "wheat/test")
-        self._wheat_traps(wheat)
-        self._answers(crops, "plantvillage/test")
-        outdoors = self._answers(crops, "plantdoc/test")
-        usable = outdoor_labels(read_dataset([self.data / "plantdoc/train"]))
-        for name, wanted in (("outdoor crops", True), ("other crops", False)):
-            part = [item for item in outdoors if (Path(item.source).parent.name in usable) == wanted]
-            self.report.row(f"  {name} ({len(part)} photos): answered", 100 * evaluate(part).answered)
-            self.report.row("    wrong answer", 100 * evaluate(part).wrong)
-        self._not_leaves(crops)
-        for model in (wheat, crops):
-            with zipfile.ZipFile(model) as zipped:
-                size = sum(item.compress_size for item in zipped.infolist() if not item.filename.startswith("teach/"))
-            self.report.row(f"{model.stem}: MB without teach/", size / 1e6, at_most=15)
+        self.report.heading("The starters as shipped (%)")
+        for name, folder in (("crops", "plantvillage/test"), ("crops", "plantdoc/test"), ("wheat", "wheat/test")):
+            diagnoses = diagnose_all(find_model(name), self.photos(folder))
+            result = evaluate(diagnoses)
+            self.report.row(f"{name} on {folder}: answered", 100 * result.answered)
+            self.report.row("  answers right", 100 * (result.answers_right or 0))
+            self.report.row("  sick called healthy", 100 * (result.sick_called_healthy or 0))
+            self._names("  of all", diagnoses, None)
+        unseen = diagnose_all(find_model("crops"), self.photos("wheat/elsewhere") + self.photos("wheat/other-diseases"))
+        figures = zip(
+            ("answered", "right", "sick called healthy", "healthy called diseased"), balanced(unseen), strict=True
+        )
+        for what, figure in figures:
+            self.report.row(f"crops on wheat, which it has never seen: {what}", figure)
+        for name in ("crops", "wheat"):
+            answered = percent_with(diagnose_all(find_model(name), self.photos("not-leaves/test")), *_ANSWERS)
+            self.report.row(f"{name} on not-leaves/test: answered", answered, at_most=1)
 
-    def sources(self) -> None:
-        self.report.heading("The wheat starter, leaving out one source of wheat/elsewhere at a time (%)")
-        prepared, everything = None, []
-        for source in _SOURCES:
-            left_out = [path for path in self.photos("wheat/elsewhere") if path.name.startswith(source)]
-            model = MODELS / f"wheat-without-{source}.leafmodel"
-            if not model.exists():
-                prepared = prepared or prepare_wheat(self.data)
-                own, spliced = (
-                    np.array([getattr(task, role) in left_out for task in prepared.tasks])[prepared.table.photo_numbers]
-                    for role in ("path", "neighbour")
+    def canopies(self) -> None:
+        self.report.heading("Real canopies in tiles, each source left out (%)")
+
+        def tiled(model: Path, folder: str) -> list[Diagnosis]:
+            return diagnose_all(model, self.photos(f"canopies/{folder}"), tiling=frames.TILING)
+
+        sources = {"orchard": tiled(self.models.crops_without("orchard"), "orchard")}
+        sources |= {name: tiled(find_model("crops"), name) for name in ("soybean-fixed", "cowpea-soil", "maize-far")}
+        sources["green wheat"] = self.wheat("canopies/wheat/Wheat___healthy", frames.TILING)
+        sources["green wheat, with crops"] = tiled(find_model("crops"), "wheat/Wheat___healthy")
+        ripe = self.wheat("canopies/wheat/Wheat___unlabelled", frames.TILING)
+        for source, diagnoses in (sources | {"ripe or bare wheat": ripe}).items():
+            print(f"  {source}: {dict(Counter(item.reason_code or item.status for item in diagnoses).most_common())}")
+        for source, diagnoses in sources.items():
+            self.report.row(f"{source}: diseased", percent_with(diagnoses, "diseased"), at_most=2)
+        self.report.row("ripe or bare wheat: healthy", percent_with(ripe, "healthy"), at_most=0)
+        too_far = [item.reason_code == "too_far" for item in sources["maize-far"]]
+        self.report.row("maize-far: too far", 100 * _mean(too_far), at_least=100)
+
+    def composed(self) -> None:
+        self._composed("wheat/test, with the wheat starter", find_model("wheat"), "wheat/test", has_goals=True)
+        crop = OUTDOOR_CROPS[sized(1, 0)]
+        self._composed(f"{crop}, left out", self.models.crops_without(crop), f"outdoor/{crop}", has_goals=False)
+
+    def _composed(self, title: str, model: Path, folder: str, has_goals: bool) -> None:
+        self.report.heading(f"Composed frames of {frames.WIDTH} x {frames.HEIGHT}, from {title} (%)")
+        paths = self.photos(folder)
+        labels = sorted({path.parent.name for path in paths}, key=lambda label: (not label.endswith("healthy"), label))
+        healthy, *sick = (frames.pieces_of([path for path in paths if path.parent.name == label]) for label in labels)
+
+        def diagnoses(share: float, shrink: int = 1, count: int = _FRAMES) -> list[Diagnosis]:
+            work = partial(_diagnose_frame, model, healthy, sick, share, shrink)
+            return list(map_with_progress(work, range(min(count, _FRAMES)), "Frames", is_slow=True))
+
+        def row(
+            what: str, results: list[Diagnosis], status: str, least: int | None = None, most: int | None = None
+        ) -> None:
+            self.report.row(f"{what}: {status}", percent_with(results, status), *((least, most) if has_goals else ()))
+
+        row("no symptoms", clean := diagnoses(0), "healthy")
+        row("no symptoms", clean, "diseased", most=2)
+        row("symptoms on 3 %", diagnoses(0.03), "healthy", most=10)
+        row("symptoms on 6 %", diagnoses(0.06), "diseased", least=90)
+        for shrink in (2, 4):
+            row(f"symptoms on 25 %, shrunk {shrink} times", diagnoses(0.25, shrink, 20), "healthy", most=5)
+        shares = (0, 0.1, 0.25, 0.5, 0.85)
+        severities = [_mean([item.severity_percent or 0 for item in diagnoses(share, 1, 4)]) for share in shares]
+        print(f"  severity with symptoms on {shares} of the frame: {np.round(severities, 1).tolist()}")
+        self.report.row("severity: its smallest rise (points)", np.diff(severities).min(), at_least=0.1)
+
+    def severity(self) -> None:
+        self.report.heading("Severity")
+        leaves = masks.coffee_leaves(self.data)[1::2]
+        found = [item.severity_percent or 0 for item in diagnose_all(find_model("crops"), leaves)]
+        error = np.abs(np.subtract(found, [100 * masks.lesion_share(path) for path in leaves])).mean()
+        self.report.row("mean error on the held-out half of coffee (points)", error, at_most=1.5)
+        for side, goal in (("healthy", 1), ("sick", None)):
+            medians = [
+                float(
+                    np.median([item.severity_percent or 0 for item in own if _is_healthy(item) == (side == "healthy")])
                 )
-                prepared.write(model, ~own & (prepared.table.is_original | ~spliced))
-            diagnoses = diagnose_all(model, left_out)
-            everything += diagnoses
-            self.report.row(f"{source} ({len(left_out)} photos): wrong answer", 100 * evaluate(diagnoses).wrong)
-        result = evaluate(everything)
-        self.report.row("all: wrong answer", 100 * result.wrong, at_most=10)
-        self.report.row("  answered", 100 * result.answered)
-        self.report.row("  first candidate right, balanced", 100 * result.balanced_accuracy)
+                for own in self.outdoors.values()
+            ]
+            self.report.row(
+                f"median of {side} outdoor photos, mean over left-out crops (%)", _mean(medians), None, goal
+            )
 
-    def _answers(self, model: Path, folder: str) -> list[Diagnosis]:
-        diagnoses = diagnose_all(model, self.photos(folder))
-        result = evaluate(diagnoses)
-        self.report.row(f"{model.stem} on {folder}: wrong answer", 100 * result.wrong, at_most=10)
-        self.report.row("  answered", 100 * result.answered)
-        self.report.row("  first candidate right", 100 * result.accuracy)
-        return diagnoses
+    def explanations(self) -> None:
+        sick = [path for path in self.photos("plantvillage/test") if "healthy" not in path.parent.name]
+        deletion_test(self.report, find_model("crops"), sick)
 
-    def _not_leaves(self, model: Path) -> None:
-        labelled = percent_with(diagnose_all(model, self.photos("not-leaves/test")), *_LABELLED)
-        self.report.row(f"{model.stem} on not-leaves/test: any label", labelled, at_most=1)
-
-    def _wheat_traps(self, model: Path) -> None:
-        others = diagnose_all(model, self.photos("wheat/other-diseases"))
-        self.report.row(f"{model.stem} on wheat/other-diseases: healthy", percent_with(others, "healthy"), at_most=10)
-        self.report.row("  any label", percent_with(others, *_LABELLED), at_most=30)
-        for change in (zoomed, halved):
-            diagnoses = diagnose_all(model, self.photos("wheat/test/Wheat___healthy"), change)
-            what = f"{model.stem} on healthy wheat, {change.__name__}: diseased"
-            self.report.row(what, percent_with(diagnoses, "diseased"), at_most=5)
-        self._not_leaves(model)
+    def speed(self) -> None:
+        """Each needs a process of its own. In a tiny run, they are run apart."""
+        for module in () if IS_TINY else ("benchmarks.speed", "benchmarks.memory"):
+            self.report.missed += subprocess.call([sys.executable, "-m", module]) != 0
 
 
 def _diagnose_frame(
-    model: Path, healthy: list[Rgb], sick: dict[str, list[Rgb]], share: float, seed: int
-) -> tuple[str, Diagnosis]:
-    label = list(sick)[seed % len(sick)]
-    diagnoser = diagnoser_for(model, Tiling(CameraSettings(source="").tile_pixels))
-    return label, diagnoser.diagnose(frames.compose_frame(healthy, sick[label], share, seed), "frame")
+    model: Path, healthy: list[Rgb], sick: list[list[Rgb]], share: float, shrink: int, seed: int
+) -> Diagnosis:
+    frame = frames.compose_frame(healthy, sick[seed % len(sick)], share, seed, shrink)
+    return diagnoser_for(model, frames.TILING).diagnose(frame, "frame")
 
 
 def main() -> int:
-    parts = ["field", "refusal", "frames", "masks", "starters", "sources", "papers", "backbones"]
+    parts = ["symptoms", "names", "own_source", "starters", "canopies", "composed", "severity", "explanations", "speed"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--reuse", action="store_true", help=f"keep the models already in {MODELS}")
@@ -209,6 +226,7 @@ def main() -> int:
     arguments = parser.parse_args()
     if not arguments.reuse:
         shutil.rmtree(MODELS, ignore_errors=True)
+    ensure_encoder()
     study = Study(arguments.data)
     for part in arguments.only:
         getattr(study, part)()

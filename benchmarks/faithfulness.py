@@ -1,4 +1,4 @@
-"""Whether explanations are true to the model, and whether they point at disease."""
+"""Whether the field recipe's explanations are true to the model, and whether they point at disease."""
 
 import argparse
 import sys
@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.accuracy import MODELS, trained
+from benchmarks.classifier_accuracy import MODELS, trained
 from benchmarks.masks import LESION, coffee_leaves, coffee_mask
-from benchmarks.report import Report
-from benchmarks.scoring import diagnoser_for
+from benchmarks.report import Report, sized
+from benchmarks.scoring import classifier_at, diagnoser_for
 from leafwatch.explanation.lime import explain_pooled, explain_with_package
 from leafwatch.explanation.superpixels import find_superpixels
 from leafwatch.vision.photos import find_photos, read_photo
@@ -19,13 +19,13 @@ from leafwatch_trainer.dataset import Photo, read_dataset
 from leafwatch_trainer.parallel import map_with_progress
 from leafwatch_trainer.training import Options, prepare
 
-_LEAVES = 100
+_LEAVES = sized(100, 1)
 _TOP = 5
 
 
 def _drops(model_path: Path, path: Path) -> list[float]:
     """How far the label's probability falls when our top, lime's top, or random superpixels are painted out."""
-    model, scene = diagnoser_for(model_path).model, survey(read_photo(path))
+    model, scene = classifier_at(model_path), survey(read_photo(path))
     before = model.assess(scene).probabilities
     label, superpixels = int(before.argmax()), find_superpixels(scene)
     rng = np.random.default_rng(0)
@@ -35,8 +35,8 @@ def _drops(model_path: Path, path: Path) -> list[float]:
     return [before[label] - probability for probability in (after[0], after[1], np.mean(after[2:]))]
 
 
-def deletion(report: Report, data: Path, variant: str) -> None:
-    model = trained(data, "plantvillage", variant)
+def deletion(report: Report, data: Path) -> None:
+    model = trained(data, "plantvillage")
     sick = [path for path in find_photos(data / "plantvillage/test") if "healthy" not in path.parent.name]
     shuffled = (sick[index] for index in np.random.default_rng(0).permutation(len(sick)))
     called_sick = (path for path in shuffled if diagnoser_for(model).diagnose_file(path).status == "diseased")
@@ -54,10 +54,10 @@ def lesion_density(report: Report, data: Path) -> None:
     if not model_path.exists():
         photos = [
             Photo(photo.path, "healthy" if "healthy" in photo.label else "sick", photo.group)
-            for photo in read_dataset([data / "plantvillage/train"])[::4]
+            for photo in read_dataset([data / "plantvillage/train"])[:: sized(4, 1)]
         ]
-        prepare(photos, Options()).write(model_path)
-    model = diagnoser_for(model_path).model
+        prepare(photos, Options("field")).write(model_path)
+    model = classifier_at(model_path)
     sick = [leaf_class.healthy for leaf_class in model.classes].index(False)
     densities = []
     for path in coffee_leaves(data):
@@ -75,17 +75,11 @@ def lesion_density(report: Report, data: Path) -> None:
 
 
 def main() -> int:
-    parts = ["coffee", "field", "mobilenet"]
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"Models already in {MODELS} are reused.")
     parser.add_argument("data", type=Path)
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    arguments = parser.parse_args()
-    report = Report()
-    for part in arguments.only:
-        if part == "coffee":
-            lesion_density(report, arguments.data)
-        else:
-            deletion(report, arguments.data, part)
+    data, report = parser.parse_args().data, Report()
+    lesion_density(report, data)
+    deletion(report, data)
     return report.close()
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks.report import Report
+from benchmarks.report import Report, sized
 from leafwatch.mqtt.settings import MqttSettings
 from leafwatch.problems import Problems
 from leafwatch_dashboard.advice import Advice
@@ -21,7 +21,7 @@ from leafwatch_dashboard.web.app import create_app
 from leafwatch_dashboard.web.context import Farm
 from tests import farm
 
-_DEVICES, _DIAGNOSES, _TURNS = 200, 1_000_000, 21
+_DEVICES, _DIAGNOSES, _TURNS = sized(200, 8), sized(1_000_000, 800), sized(21, 1)
 
 
 def page_getter(folder: Path, frames: int) -> Callable[[str], bytes]:

@@ -32,7 +32,12 @@ def coffee_mask(photo: Path, shape: tuple[int, ...] | None = None) -> Gray:
     return mask if shape is None else cv2.resize(mask, shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
 
 
+def lesion_share(photo: Path) -> float:
+    mask = coffee_mask(photo)
+    return float((mask == LESION).sum() / (mask > 0).sum())
+
+
 def severity_error(photos: list[Path]) -> float:
     """The mean absolute error, in percentage points."""
-    truths = [(mask == LESION).sum() / (mask > 0).sum() for mask in map(coffee_mask, photos)]
+    truths = [lesion_share(photo) for photo in photos]
     return 100 * float(np.abs(np.subtract([survey(read_photo(path)).lesions.share for path in photos], truths)).mean())

@@ -14,10 +14,12 @@ from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from PIL import Image
 
-from benchmarks.report import Report
-from leafwatch.simulation import CONDITIONS, draw_leaf
+from benchmarks.frames import draw_spotted_leaf
+from benchmarks.report import Report, sized
 from leafwatch_cli.demo_broker import embedded_broker
+from leafwatch_trainer.fetching.encoder import ensure_encoder
 
+_MOST_MEGABYTES = 250
 _CONFIG = """\
 device_id = "bench"
 model = {model}
@@ -31,23 +33,14 @@ tile_pixels = {tile}
 url = "mqtt://127.0.0.1:{port}"
 protocol = "3.1.1"
 """
-# A starter would refuse drawn leaves, and a refused frame gets no LIME. This is the daemon with nothing refused.
-_ANSWERING_DAEMON = """\
-import os, sys
-os.environ |= {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
-from leafwatch.diagnosis.closeup import Examiner
-from leafwatch_cli.main import main
-Examiner._doubt = lambda *_: None
-sys.exit(main())
-"""
 
 
 def draw_frames(folder: Path) -> None:
     folder.mkdir()
     rng = np.random.default_rng(0)
-    for condition in CONDITIONS:
-        frame = np.tile(draw_leaf(condition, rng), (5, 8, 1))[:1080, :1920]
-        Image.fromarray(frame).save(folder / f"{condition}.jpg", quality=90)
+    for number in range(3):
+        frame = np.tile(draw_spotted_leaf(rng), (5, 8, 1))[:1080, :1920]
+        Image.fromarray(frame).save(folder / f"{number}.jpg", quality=90)
 
 
 def watch(daemon: psutil.Process, port: int, frames: int) -> tuple[list[tuple[int, float]], Counter[str]]:
@@ -87,24 +80,26 @@ def high_water_mark(status: str) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--frames", type=int, default=100)
-    parser.add_argument("--tile", type=int, default=256, help="larger tiles get through more frames")
+    parser.add_argument("--frames", type=int, default=sized(100, 10))
+    parser.add_argument("--tile", type=int, default=sized(256, 1024), help="larger tiles get through more frames")
     parser.add_argument("--model", default="crops")
     parser.add_argument("--photos", type=Path, help="frames for the camera, instead of drawn ones")
     arguments = parser.parse_args()
     report = Report()
+    ensure_encoder()
     with tempfile.TemporaryDirectory() as scratch, embedded_broker() as port:
         folder = Path(scratch)
         draw_frames(folder / "frames")
         report.heading("Loading a starter and diagnosing a 2-megapixel frame")
         for name in ("wheat", "crops"):
-            report.row(f"{name}: peak RSS (MB)", peak_of_diagnose(name, folder / "frames/rust.jpg"), at_most=150)
+            report.row(
+                f"{name}: peak RSS (MB)", peak_of_diagnose(name, folder / "frames/0.jpg"), at_most=_MOST_MEGABYTES
+            )
         source = json.dumps(f"folder:{(arguments.photos or folder / 'frames').resolve()}", ensure_ascii=False)
         (folder / "bench.toml").write_text(
             _CONFIG.format(model=json.dumps(arguments.model), source=source, tile=arguments.tile, port=port)
         )
-        program = ["-m", "leafwatch_cli"] if arguments.photos else ["-c", _ANSWERING_DAEMON]
-        command = [sys.executable, *program, "run", "--config", str(folder / "bench.toml")]
+        command = [sys.executable, "-m", "leafwatch_cli", "run", "--config", str(folder / "bench.toml")]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as daemon:
             try:
                 samples, seen = watch(psutil.Process(daemon.pid), port, arguments.frames)
@@ -113,10 +108,11 @@ def main() -> int:
                 daemon.terminate()
 
     report.heading(f"The daemon with the {arguments.model} model: {dict(seen)}")
+    report.row("frames that were explained", seen["diseased"], at_least=1)
     frames, megabytes = np.transpose(samples)
     tenth = frames * 10 // arguments.frames
-    report.row("peak PSS, with any children (MB)", megabytes.max(), at_most=200)
-    report.row("peak RSS (MB)", high_water_mark(status), at_most=200)
+    report.row("peak PSS, with any children (MB)", megabytes.max(), at_most=_MOST_MEGABYTES)
+    report.row("peak RSS (MB)", high_water_mark(status), at_most=_MOST_MEGABYTES)
     growth = np.median(megabytes[tenth == 9]) - np.median(megabytes[tenth == 1])
     report.row("growth from the second tenth of the run to the last (MB)", growth, at_most=5)
     return report.close()

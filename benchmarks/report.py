@@ -1,6 +1,14 @@
 """Prints figures beside their goals."""
 
 import operator
+import os
+
+# Set where a benchmark runs only to prove that it still can. Its figures then mean nothing.
+IS_TINY = bool(os.environ.get("LEAFWATCH_TINY_BENCHMARKS"))
+
+
+def sized(full: int, tiny: int) -> int:
+    return tiny if IS_TINY else full
 
 
 class Report:
@@ -21,4 +29,4 @@ class Report:
     def close(self) -> int:
         """The exit code."""
         print(f"\nGoals missed: {self.missed}")
-        return int(self.missed > 0)
+        return int(self.missed > 0 and not IS_TINY)

@@ -1,4 +1,4 @@
-"""Time and memory to train on 5,000 and on 50,000 photos, which augmentation makes from PlantVillage's."""
+"""Time and memory to train `field` on 5,000 and on 50,000 photos, which augmentation makes from PlantVillage's."""
 
 import argparse
 import csv
@@ -13,13 +13,13 @@ import numpy as np
 import psutil
 from PIL import Image
 
-from benchmarks.report import Report
+from benchmarks.report import Report, sized
 from leafwatch.vision.photos import read_photo
 from leafwatch_trainer.augmentation import augment
 from leafwatch_trainer.dataset import read_dataset
 from leafwatch_trainer.parallel import map_with_progress
 
-_FEW, _MANY = 5000, 50_000
+_FEW, _MANY = sized(5000, 18), sized(50_000, 24)
 
 
 def _make_copy(job: tuple[Path, Path]) -> None:
@@ -37,15 +37,8 @@ def _memory(process: psutil.Process) -> int:
 
 def measure(table: Path, cache: Path) -> tuple[float, float, str]:
     """Seconds, the peak of the summed RSS of the trainer and its workers in GB, and what it printed."""
-    command = [
-        sys.executable,
-        "-m",
-        "leafwatch_cli",
-        "train",
-        str(table),
-        "--out",
-        str(table.with_suffix(".leafmodel")),
-    ]
+    command = [sys.executable, "-m", "leafwatch_cli", "train", str(table), "--recipe", "field"]
+    command += ["--out", str(table.with_suffix(".leafmodel"))]
     started, peak = time.monotonic(), 0
     with tempfile.TemporaryFile("w+") as output:
         with psutil.Popen(command, stdout=output, env=os.environ | {"XDG_CACHE_HOME": str(cache)}) as process:

@@ -12,7 +12,7 @@ from leafwatch.arrays import Rgb
 from leafwatch.diagnosis.diagnoser import Diagnoser
 from leafwatch.diagnosis.result import Diagnosis
 from leafwatch.diagnosis.tiling import Tiling
-from leafwatch.model.model import load_model
+from leafwatch.model.model import Model, load_model
 from leafwatch.vision.photos import read_photo
 from leafwatch_trainer.augmentation import recompress, shrink
 from leafwatch_trainer.dataset import Photo
@@ -39,18 +39,26 @@ def halved(rgb: Rgb, _: np.random.Generator) -> Rgb:
 
 @cache
 def diagnoser_for(model: Path, tiling: Tiling | None = None) -> Diagnoser:
-    return Diagnoser(load_model(model), tiling=tiling)
+    return Diagnoser(load_model(model), tiling=tiling, threads=1)
 
 
-def _diagnose(model: Path, change: Change | None, path: Path) -> Diagnosis:
+def classifier_at(path: Path) -> Model:
+    model = diagnoser_for(path).model
+    assert isinstance(model, Model)
+    return model
+
+
+def _diagnose(model: Path, change: Change | None, tiling: Tiling | None, path: Path) -> Diagnosis:
     rgb = read_photo(path)
     if change:
         rgb = change(rgb, np.random.default_rng(zlib.crc32(f"{path.parent.name}/{path.name}".encode())))
-    return diagnoser_for(model).diagnose(rgb, str(path))
+    return diagnoser_for(model, tiling).diagnose(rgb, str(path))
 
 
-def diagnose_all(model: Path, paths: Sequence[Path], change: Change | None = None) -> list[Diagnosis]:
-    return list(map_with_progress(partial(_diagnose, model, change), paths, model.stem))
+def diagnose_all(
+    model: Path, paths: Sequence[Path], change: Change | None = None, tiling: Tiling | None = None
+) -> list[Diagnosis]:
+    return list(map_with_progress(partial(_diagnose, model, change, tiling), paths, model.stem))
 
 
 def evaluate(diagnoses: Sequence[Diagnosis]) -> Evaluation:

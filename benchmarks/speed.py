@@ -1,117 +1,79 @@
-"""Speed as ratios, measured side by side on one thread. It needs no photos and no trainer, so it runs on a device."""
+"""The speed of the crops starter, as ratios measured side by side. It needs no photos, so it runs on a device."""
 
 import os
 
 os.environ |= {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}  # read at import
 
 import sys
-import time
-from collections.abc import Callable
 
 import cv2
 import numpy as np
 import onnxruntime
-import skfuzzy
+from safetensors.numpy import load_file
 
-from benchmarks.mobilenet import SIZE, mobilenet_v3_large
-from benchmarks.report import Report
+from benchmarks.frames import draw_spotted_leaf
+from benchmarks.race import Contenders, race
+from benchmarks.report import Report, sized
 from leafwatch.arrays import Rgb
-from leafwatch.diagnosis.diagnoser import Diagnoser
+from leafwatch.diagnosis.diagnoser import Diagnoser, usable_cores
 from leafwatch.diagnosis.tiling import Tiling
-from leafwatch.explanation.lime import explain_pooled, explain_with_package
-from leafwatch.explanation.superpixels import find_superpixels
-from leafwatch.model.model import Model, load_model
+from leafwatch.explanation.illustration import illustrate
+from leafwatch.model.model import AnyModel, load_model
 from leafwatch.model.starters import find_model
-from leafwatch.simulation import draw_leaf
-from leafwatch.vision.fuzzy import cluster_intensities
-from leafwatch.vision.recipes import BLOCKS, ILDD
-from leafwatch.vision.resize import resize_square
-from leafwatch.vision.scene import survey
-from leafwatch.vision.segmentation import segment_kmeans_leaf
-from tests.reference_features import ildd_features
+from leafwatch_export.encoder import build_encoder
+from leafwatch_trainer.fetching.encoder import ensure_encoder, fetch_weights
+
+_PUBLISHED_SIDE, _PASSES = 224, 32
+_TILING = Tiling(256)
 
 
-def race(report: Report, rounds: int, contenders: dict[str, Callable[[], object]]) -> float:
-    """The second's median time over the first's. They take turns, so that a busy moment costs both alike."""
-    times: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in range(rounds):
-        for name, work in contenders.items():
-            started = time.perf_counter()
-            work()
-            times[name].append(1000 * (time.perf_counter() - started))
-    for name, milliseconds in times.items():
-        report.row(f"{name} (ms)", float(np.median(milliseconds)))
-    first, second = (float(np.median(milliseconds)) for milliseconds in times.values())
-    return second / first
-
-
-def explanation(report: Report, model: Model, leaf: Rgb) -> None:
-    report.heading("One explanation, with the crops starter")
-    label = int(model.assess(survey(leaf)).probabilities.argmax())
-    contenders: dict[str, Callable[[], object]] = {
-        "pooled": lambda: explain_pooled(model, find_superpixels(survey(leaf)), label),
-        "the lime package": lambda: explain_with_package(model, find_superpixels(survey(leaf)), label),
-    }
-    report.row("times faster", race(report, 3, contenders), at_least=50)
-
-
-def fuzzy_c_means(report: Report, leaf: Rgb) -> None:
-    report.heading("Fuzzy c-means on 250 x 250 grey pixels")
-    gray = cv2.cvtColor(resize_square(leaf, 250), cv2.COLOR_RGB2GRAY)
-    points = gray.reshape(1, -1).astype(float)
-
-    def reference() -> Rgb:
-        centres, shares, *_ = skfuzzy.cmeans(points, 3, 2, error=0.005, maxiter=1000, seed=0)
-        return np.asarray(shares[np.argsort(centres.ravel())].argmax(axis=0))
-
-    ratio = race(report, 9, {"Leafwatch": lambda: cluster_intensities(gray), "scikit-fuzzy": reference})
-    report.row("times faster", ratio, at_least=50)
-    report.row("labels agreeing (%)", 100 * (cluster_intensities(gray)[0].ravel() == reference()).mean(), at_least=99)
-
-
-def paper_features(report: Report, leaf: Rgb) -> None:
-    report.heading("I-LDD's 238 features, of one segmented photo")
-    photo = segment_kmeans_leaf(resize_square(leaf, ILDD.size))
-    contenders: dict[str, Callable[[], object]] = {
-        "Leafwatch": lambda: [BLOCKS[block.name](photo, **block.parameters) for block in ILDD.blocks],
-        "scikit-image and SciPy": lambda: ildd_features(photo.rgb, photo.gray, photo.mask),
-    }
-    report.row("times faster", race(report, 50, contenders), at_least=4)
-
-
-def diagnosis(report: Report, model: Model, leaf: Rgb, title: str) -> None:
-    report.heading(f"A diagnosis of 256 x 256 pixels, with the crops starter: {title}")
+def against_float32(report: Report, model: AnyModel, frame: Rgb) -> None:
+    report.heading("A 1920 x 1080 frame full of leaves, on one thread")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(mobilenet_v3_large(), options)
-    batch, diagnoser = np.full((1, 3, SIZE, SIZE), 0.5, dtype=np.float32), Diagnoser(model)
-    contenders: dict[str, Callable[[], object]] = {
-        "MobileNetV3-Large in onnxruntime": lambda: session.run(None, {"rgb": batch}),
-        "Leafwatch": lambda: diagnoser.diagnose(leaf, ""),
+    network = build_encoder(load_file(fetch_weights()), quantised=False, side=_PUBLISHED_SIDE)
+    session, diagnoser = onnxruntime.InferenceSession(network, options), Diagnoser(model, tiling=_TILING, threads=1)
+    picture = frame[:_PUBLISHED_SIDE, :_PUBLISHED_SIDE].copy()
+    contenders: Contenders = {
+        f"{_PASSES} float32 passes": lambda: [session.run(None, {"rgb": picture}) for _ in range(sized(_PASSES, 1))],
+        "the frame": lambda: diagnoser.diagnose(frame, ""),
     }
-    report.row("times as long", race(report, 50, contenders), at_most=4)
+    report.row("times as long", race(report, 7, contenders), at_most=0.5)
 
 
-def scaling(report: Report, model: Model, leaf: Rgb) -> None:
-    report.heading("Tiled frames, with the crops starter")
-    diagnoser, small, large = Diagnoser(model, tiling=Tiling(256)), np.tile(leaf, (2, 2, 1)), np.tile(leaf, (5, 8, 1))
-    contenders: dict[str, Callable[[], object]] = {
-        "0.26 megapixels": lambda: diagnoser.diagnose(small, ""),
-        "2.6 megapixels": lambda: diagnoser.diagnose(large, ""),
+def explanation(report: Report, model: AnyModel, leaf: Rgb) -> None:
+    report.heading("One explanation with its thumbnail, on one thread")
+    diagnoser = Diagnoser(model, threads=1)
+    if (diagnosis := diagnoser.diagnose(leaf, "")).status != "diseased":
+        raise SystemExit("The drawn disease was not found, so there is nothing to explain.")
+    contenders: Contenders = {
+        "one tile": lambda: diagnoser.diagnose(leaf, ""),
+        "the explanation": lambda: illustrate(model, leaf, diagnosis),
     }
-    report.row("times as long, for ten times the pixels", race(report, 9, contenders), at_most=11)
+    report.row("times as long", race(report, 9, contenders), at_most=20)
+
+
+def savings(report: Report, model: AnyModel, frame: Rgb) -> None:
+    one, every = (Diagnoser(model, tiling=_TILING, threads=threads) for threads in (1, usable_cores()))
+    half_sky = frame.copy()
+    half_sky[: len(frame) // 2] = (150, 190, 235)
+    for title, contender in (
+        (f"on {usable_cores()} cores", lambda: every.diagnose(frame, "")),
+        ("half of it sky", lambda: one.diagnose(half_sky, "")),
+    ):
+        report.heading(f"The same frame, {title}")
+        report.row("times faster", race(report, 3, {title: contender, "as before": lambda: one.diagnose(frame, "")}))
 
 
 def main() -> int:
     cv2.setNumThreads(1)
+    ensure_encoder()
     report, model = Report(), load_model(find_model("crops"))
-    leaf = draw_leaf("rust", np.random.default_rng(0))
+    leaf = draw_spotted_leaf(np.random.default_rng(0))
+    frame = np.tile(leaf, (5, 8, 1))[: sized(1080, 512), : sized(1920, 256)].copy()
+    against_float32(report, model, frame)
     explanation(report, model, leaf)
-    fuzzy_c_means(report, leaf)
-    paper_features(report, leaf)
-    diagnosis(report, model, leaf, "one leaf")
-    diagnosis(report, model, np.tile(leaf[96:160, 96:160], (4, 4, 1)), "all foliage")
-    scaling(report, model, leaf)
+    savings(report, model, frame)
     return report.close()
 
 

@@ -1,4 +1,4 @@
-"""What teaching gains on wheat from other sources, and what it risks."""
+"""What teaching a field model gains on wheat from other sources, and what it risks."""
 
 import argparse
 import os
@@ -12,11 +12,10 @@ from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.accuracy import trained
-from benchmarks.report import Report
+from benchmarks.classifier_accuracy import trained
+from benchmarks.report import Report, sized
 from leafwatch.diagnosis.closeup import Examiner
-from leafwatch.model.model import load_model
-from leafwatch.model.starters import find_model
+from leafwatch.model.model import Model, load_model
 from leafwatch.vision.photos import read_photo
 from leafwatch.vision.scene import survey
 from leafwatch_trainer.dataset import Photo, read_dataset
@@ -47,7 +46,9 @@ class Judge:
         self._scenes = {photo: survey(read_photo(photo.path)) for photo in photos}
 
     def shares(self, path: Path, photos: Sequence[Photo]) -> dict[str, float]:
-        examiner, truth = Examiner(load_model(path)), np.array([photo.label for photo in photos])
+        model = load_model(path)
+        assert isinstance(model, Model)
+        examiner, truth = Examiner(model), np.array([photo.label for photo in photos])
         findings = [examiner.examine_scene(self._scenes[photo]) for photo in photos]
         right = truth == [examiner.model.classes[finding.best].label for finding in findings]
         answered = np.array([finding.reason is None for finding in findings])
@@ -63,7 +64,7 @@ class Judge:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--halves", type=int, default=20)
+    parser.add_argument("--halves", type=int, default=sized(20, 1))
     arguments, report = parser.parse_args(), Report()
     base = trained(arguments.data, "wheat")
     elsewhere, test, others = (
@@ -111,16 +112,10 @@ def main() -> int:
         report.row(f"times that teach refused, of {2 * arguments.halves}", refusals)
 
         report.heading("Seconds to teach 200 photos, with nothing cached")
-        outdoors = read_dataset([arguments.data / "plantdoc/test"])
-        known = {item.label for item in load_model(find_model("crops")).classes}
         with patch.dict(os.environ, XDG_CACHE_HOME=scratch):
-            for model, photos in (
-                (base, [*elsewhere, *others[2:]]),
-                (find_model("crops"), [p for p in outdoors if p.label in known][:200]),
-            ):
-                started = time.monotonic()
-                taught(model, photos, Path(scratch), 0)
-                report.row(model.stem, time.monotonic() - started, at_most=60)
+            started = time.monotonic()
+            taught(base, [*elsewhere, *others[2:]], Path(scratch), 0)
+            report.row(base.stem, time.monotonic() - started, at_most=60)
     return report.close()
 
 

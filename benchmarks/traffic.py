@@ -15,14 +15,15 @@ import numpy as np
 import psutil
 from PIL import Image
 
-from benchmarks.report import Report
+from benchmarks.report import Report, sized
 from leafwatch.mqtt import connection
 from leafwatch.mqtt.settings import MqttSettings
 from leafwatch.vision.photos import find_photos, read_photo
 from tests.helpers import Broker, daemon, make_certificates, tls_listener, wait_until, write_config
 
-_TURNS, _DAYLIGHT_TURNS = 144, 84
-_SECONDS_PER_TURN = 1.2  # instead of 600; `health` follows the interval, so it too comes 144 times
+_TURNS, _DAYLIGHT_TURNS = sized(144, 2), sized(84, 1)
+_SECONDS_PER_TURN = sized(2, 10)  # instead of 600; `health` follows the interval, so it too comes 144 times
+_PINGS = sized(5, 1)
 _PORT = 8883
 _SIOCSIFFLAGS, _SIOCSIFMTU = 0x8914, 0x8922
 
@@ -49,12 +50,12 @@ def bytes_per_ping(settings: MqttSettings) -> float:
     with closing(connection.Connection(settings, "pings")) as idle:
         idle.open()
         time.sleep(0.5)
-        before, until = wire_bytes(), time.monotonic() + 2 * 5 + 1
+        before, until = wire_bytes(), time.monotonic() + 2 * _PINGS + 1
         while time.monotonic() < until:
             idle.poll()
         used = wire_bytes() - before
     connection.KEEPALIVE_SECONDS = keepalive
-    return used / 5
+    return used / _PINGS
 
 
 def measure_day(folder: Path, ca_file: Path) -> tuple[int, int, int]:
@@ -86,7 +87,7 @@ def main() -> int:
         broker.start(*tls_listener(_PORT, certificates))
         ping = bytes_per_ping(MqttSettings(f"mqtts://localhost:{_PORT}", ca_file=str(certificates / "ca.crt")))
         pings = _TURNS * (600 // connection.KEEPALIVE_SECONDS - 1)
-        for condition in ("healthy", "brown_rust"):
+        for condition in ("brown_rust", "healthy")[: sized(2, 1)]:
             (folder := broker.folder / condition).mkdir()
             photos = [path for path in find_photos(data / "wheat/train") if condition in path.parent.name.lower()]
             lay_out_day(photos, folder / "day")
