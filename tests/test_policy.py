@@ -39,7 +39,7 @@ TILES = {
     "B": replace(SOUND, symptom_score=1, probabilities=BROWN),
     "Y": replace(SOUND, symptom_score=1, probabilities=YELLOW),
     "f": replace(SOUND, distance=2),  # far away
-    "m": replace(SOUND, distance=1),  # near enough for one tile, but not for most
+    "m": replace(SOUND, distance=0.9),  # near enough for one tile, but not for most
     "b": replace(SOUND, leaf_share=0.2, green_share=0.2, brown_share=0.7),  # a few green leaves among dead ones
     "x": replace(SOUND, plant_score=-1),  # green, but no plant
     "~": replace(SOUND, quality=replace(GOOD, sharpness=1)),
@@ -110,6 +110,16 @@ def test_what_a_frame_is_called(counts, code):
 def test_wide_symptoms_on_neighbouring_tiles_are_a_disease(places, patches, tiles, code):
     sick = replace(TILES["s"], symptom_map=np.where(np.arange(225) < patches, 0.5, -1))
     assert decide_frame([sick if place in places else SOUND for place in range(tiles)], 7, THRESHOLDS).code == code
+
+
+def test_faint_marks_on_many_patches_keep_a_frame_from_healthy():
+    faint = replace(TILES["?"], symptom_map=np.full(225, 0.1))
+    assert decide_frame([faint, *[SOUND] * 27], 7, THRESHOLDS).code == "suspect_tiles"
+
+
+def test_healthy_needs_nearer_leaves_than_a_disease_does():
+    codes = [decide_frame([replace(TILES[kind], distance=1.1)], 1, THRESHOLDS).code for kind in "hs"]
+    assert codes == ["too_far", "diseased"]
 
 
 def test_a_close_up_covered_in_pustules_is_not_taken_for_a_distant_canopy():

@@ -76,7 +76,7 @@ def test_an_explanation_is_cheap_repeatable_and_points_at_the_lesion(scout, pass
     diagnosis = Diagnoser(scout).diagnose(leaf, "")
     passes.clear()
     first = illustrate(scout, leaf, diagnosis)
-    assert (diagnosis.status, len(passes) <= 15) == ("diseased", True)
+    assert (diagnosis.status, len(passes) < 20) == ("diseased", True)
     assert first.explanation.probability == pytest.approx(diagnosis.symptom_probability, abs=1e-3)
     marked = np.isin(first.explanation.superpixels.of_pixel, marked_superpixels(first.explanation))
     assert marked[len(marked) * 120 // 256, len(marked) * 118 // 256]

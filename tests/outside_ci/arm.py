@@ -66,14 +66,17 @@ def unpack_debs(root, architecture, packages):
 def install(core, folder):
     """A release's code and libraries in that folder. Returns the command for its Python, on the emulated core."""
     target = TARGETS[core]
-    qemu = unpack_debs(BUILD / "qemu", "amd64", ["qemu-user-static"]) / f"usr/bin/qemu-{target.processor}-static"
     for part in (BytesIO(code_part("leafwatch", "leafwatch_cli").content), *wheels_for(target)):
         with zipfile.ZipFile(part) as zipped:
             zipped.extractall(folder / "site")
     with zipfile.ZipFile(BytesIO(encoder_part(find_encoder()).content)) as zipped:
         zipped.extractall(folder / "site/leafwatch/encoders")
     if target.processor == "x86_64":
-        return [qemu, "-cpu", core, Path(sys.executable).resolve()]
+        # Valgrind's processor has AVX2 and nothing newer. Debian 12's qemu crashes when it plays one.
+        usr = unpack_debs(BUILD / "valgrind", "amd64", ["valgrind"]) / "usr"
+        valgrind = ["env", f"VALGRIND_LIB={usr}/libexec/valgrind", usr / "bin/valgrind.bin", "--quiet", "--tool=none"]
+        return [*valgrind, Path(sys.executable).resolve()]
+    qemu = unpack_debs(BUILD / "qemu", "amd64", ["qemu-user-static"]) / "usr/bin/qemu-aarch64-static"
     root = unpack_debs(BUILD / "bookworm", "arm64", ["python3", "libstdc++6", "zlib1g"])
     if not target.brings_python:
         return [qemu, "-cpu", core, "-L", root, root / "usr/bin/python3.11"]

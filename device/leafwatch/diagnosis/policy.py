@@ -11,7 +11,7 @@ from leafwatch.diagnosis.chance import beyond_chance
 from leafwatch.diagnosis.quality import quality_fault
 from leafwatch.diagnosis.reasons import Reason, because
 from leafwatch.diagnosis.result import Status
-from leafwatch.model.evidence import Evidence
+from leafwatch.model.evidence import NO_SYMPTOMS, Evidence
 from leafwatch.model.thresholds import Thresholds
 
 
@@ -34,10 +34,10 @@ def _is_green(tile: Evidence, thresholds: Thresholds) -> bool:
     return tile.green_share >= thresholds.plant.min_green_of_healthy_leaves * tile.leaf_share
 
 
-def _is_widespread(tiles: Sequence[Evidence], thresholds: Thresholds) -> bool:
-    """Mistakes are small and scattered; disease is not."""
+def _widespread_score(tiles: Sequence[Evidence], thresholds: Thresholds) -> float:
+    """Like a tile's score, but over many more patches. Mistakes are small and scattered; disease is not."""
     scores = np.sort(np.concatenate([tile.symptom_map for tile in tiles]))
-    return bool(scores[-thresholds.frame.widespread_patches :].mean() >= thresholds.symptoms.min_sick_score)
+    return float(scores[-thresholds.frame.widespread_patches :].mean())
 
 
 def decide_tile(tile: Evidence, thresholds: Thresholds, in_frame: bool = False) -> Decision:
@@ -50,7 +50,9 @@ def decide_tile(tile: Evidence, thresholds: Thresholds, in_frame: bool = False) 
     if tile.plant_score < plant.min_plant_score:
         return Decision("unsure", because("unfamiliar"), [tile])
     # Dense pustules have the fine texture of distant leaves.
-    is_far = tile.distance > plant.max_distance and (in_frame or not _is_widespread([tile], thresholds))
+    is_far = tile.distance > plant.max_distance and (
+        in_frame or _widespread_score([tile], thresholds) < symptoms.min_sick_score
+    )
     if in_frame and tile.green_share < plant.min_green_share:
         doubt = "little_green"
     elif tile.symptom_score >= (symptoms.min_clear_score if is_far else symptoms.min_sick_score):
@@ -61,6 +63,8 @@ def decide_tile(tile: Evidence, thresholds: Thresholds, in_frame: bool = False) 
         doubt = "too_far"
     elif tile.symptom_score > symptoms.max_healthy_score:
         doubt = "faint_symptoms"
+    elif tile.distance > plant.max_healthy_distance:
+        doubt = "too_far"
     elif not _is_green(tile, thresholds):
         doubt = "little_green"
     else:
@@ -79,7 +83,8 @@ def decide_frame(tiles: Sequence[Evidence], columns: int, thresholds: Thresholds
     sick = _with_code(leafy, "diseased")
     if _is_beyond_chance(sick, len(leafy), thresholds):
         return Decision("diseased", None, sick)
-    if focus := _disease_focus(decisions, columns, len(leafy), thresholds):
+    symptoms, (block_score, focus) = thresholds.symptoms, _worst_block(decisions, columns, thresholds)
+    if focus and block_score >= symptoms.min_sick_score and len(sick) >= symptoms.sick_false_alarm_rate * len(leafy):
         return Decision("diseased", None, focus)
     seen = [decision.deciding[0] for decision in leafy]
     if _is_mostly_far(seen, thresholds):
@@ -96,7 +101,8 @@ def decide_frame(tiles: Sequence[Evidence], columns: int, thresholds: Thresholds
     if green < limits.min_green_to_brown * brown:
         return Decision("unsure", because("little_green"), seen)
     median_score = float(np.median([tile.symptom_score for tile in healthy + doubtful]))
-    if doubtful and thresholds.symptoms.probability(median_score) > limits.max_median_probability:
+    is_suspect = symptoms.probability(median_score) > limits.max_median_probability
+    if doubtful and (is_suspect or block_score > limits.max_healthy_block_score):
         return Decision("unsure", because("suspect_tiles", suspects=len(doubtful), tiles=len(leafy)), doubtful)
     return Decision("healthy", None, healthy + doubtful)
 
@@ -126,17 +132,16 @@ def _is_beyond_chance(sick: Sequence[Evidence], leafy: int, thresholds: Threshol
     )
 
 
-def _disease_focus(decisions: Sequence[Decision], columns: int, leafy: int, thresholds: Thresholds) -> list[Evidence]:
-    """The sick tiles of a 2 x 2 block with widespread symptoms."""
-    if len(_with_code(decisions, "diseased")) < thresholds.symptoms.sick_false_alarm_rate * leafy:  # below chance
-        return []
+def _worst_block(decisions: Sequence[Decision], columns: int, thresholds: Thresholds) -> tuple[float, list[Evidence]]:
+    """The highest widespread score of any 2 x 2 tiles, and the sick ones among those."""
     rows = [decisions[start : start + columns] for start in range(0, len(decisions), columns)]
+    blocks: list[tuple[float, list[Evidence]]] = [(NO_SYMPTOMS, [])]
     for top, left in product(range(max(1, len(rows) - 1)), range(max(1, columns - 1))):
         block = [decision for row in rows[top : top + 2] for decision in row[left : left + 2]]
         sick = _with_code(block, "diseased")
-        if sick and _is_widespread(sick + _with_code(block, "faint_symptoms"), thresholds):
-            return sick
-    return []
+        if marked := sick + _with_code(block, "faint_symptoms"):
+            blocks.append((_widespread_score(marked, thresholds), sick))
+    return max(blocks, key=lambda block: block[0])
 
 
 def _may_be_plant(decision: Decision, thresholds: Thresholds) -> bool:

@@ -36,7 +36,8 @@ class PlantLimits(Struct, frozen=True):
     min_green_of_healthy_leaves: float = 0.4
     size_weight: float = 0.5  # the distance is a weighted sum of the basis's estimate and the texture's fineness
     fineness_weight: float = 5.5
-    max_distance: float = 1.3
+    max_healthy_distance: float = 1.0  # about 95 % of close-ups are nearer
+    max_distance: float = 1.3  # farther away, symptoms must be clear
 
 
 class SymptomLimits(Struct, frozen=True):
@@ -56,10 +57,11 @@ class SymptomLimits(Struct, frozen=True):
 
 class FrameLimits(Struct, frozen=True):
     false_alarm_risk: float = 0.01
-    widespread_patches: int = 50  # so many patches must have the mean score of a sick tile
+    widespread_patches: int = 50  # so many make up the score of a block of 2 x 2 tiles
     min_judged_of_plant: float = 0.5
     min_judged_of_frame: float = 0.25
     min_green_to_brown: float = 0.5
+    max_healthy_block_score: float = 0.0
     max_median_probability: float = 0.15  # of symptoms, over the judged tiles
     max_distance: float = 0.8  # for half of the leaves. One tile's estimate is noisier, so its own limit is higher
 

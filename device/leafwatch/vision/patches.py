@@ -23,6 +23,11 @@ def to_lab(rgb: Rgb) -> Floats:
     return np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2LAB) - np.array([0, 128, 128], dtype=np.float32))
 
 
+def hue_of(a: Floats, b: Floats) -> Floats:
+    """In degrees: below 0 for green, above it for brown, and near 0 for yellow, grey and white."""
+    return np.asarray(np.degrees(np.arctan2(a, np.maximum(b, 0) + 8)))
+
+
 def patch_means(picture: Floats) -> Floats:
     """One value, or one row, for each patch."""
     means = cv2.resize(picture.astype(np.float32, copy=False), (GRID, GRID), interpolation=cv2.INTER_AREA)
@@ -39,7 +44,7 @@ def patch_colours(lab: Floats) -> Floats:
     The encoder was trained to ignore colour, so it hardly sees plain yellowing.
     """
     lightness, a, b = cv2.split(lab)
-    values = cv2.merge([lightness, a, b, np.degrees(np.arctan2(a, np.maximum(b, 0) + 8))])
+    values = cv2.merge([lightness, a, b, hue_of(a, b)])
     means = patch_means(values)
     deviations = np.sqrt(np.maximum(patch_means(values * values) - means * means, 0))
     hue = means[:, 3]
