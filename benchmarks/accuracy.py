@@ -129,6 +129,8 @@ class Study:
         )
         for what, figure in figures:
             self.report.row(f"crops on wheat, which it has never seen: {what}", figure)
+        elsewhere = [item for item in unseen if "elsewhere" in Path(item.source).parts]
+        self.report.row("crops on wheat/elsewhere, not balanced: answered", percent_with(elsewhere, *_ANSWERS), 60)
         for name in ("crops", "wheat"):
             answered = percent_with(diagnose_all(find_model(name), self.photos("not-leaves/test")), *_ANSWERS)
             self.report.row(f"{name} on not-leaves/test: answered", answered, at_most=1)

@@ -35,7 +35,8 @@ def test_the_starter_answers_for_a_crop_that_it_has_never_seen(real_photos, brok
         received = subscriber.diagnoses(count)[:count]
     answers = [item for item in received if item["label"]]
     right = [(item["status"] == "healthy") == ("___healthy" in item["source"]) for item in answers]
-    assert len(right) >= 0.6 * count
+    sick = [item["status"] for item in received if "___healthy" not in item["source"]]
+    assert (sick.count("diseased") >= 0.6 * len(sick), sick.count("healthy")) == (True, 0)
     assert sum(right) >= 0.9 * len(right)
     assert sum(item["label"] in ("healthy", "unknown_cause") for item in answers) >= 0.95 * len(answers)
 
