@@ -1,7 +1,5 @@
 """Scores the scout recipe on photos that it was not trained on, and prints every figure beside its goal."""
 
-import argparse
-import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -17,6 +15,7 @@ from benchmarks.left_out import MODELS, LeftOutModels
 from benchmarks.report import IS_TINY, Report, sized
 from benchmarks.scoring import diagnose_all, diagnoser_for, evaluate, percent_with, relit
 from benchmarks.starters import OUTDOOR_CROPS, prefix
+from benchmarks.study_options import start_study
 from leafwatch.arrays import Rgb
 from leafwatch.diagnosis.result import UNKNOWN_CAUSE, Diagnosis
 from leafwatch.diagnosis.tiling import Tiling
@@ -221,16 +220,10 @@ def _diagnose_frame(
 
 def main() -> int:
     parts = ["symptoms", "names", "own_source", "starters", "canopies", "composed", "severity", "explanations", "speed"]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--reuse", action="store_true", help=f"keep the models already in {MODELS}")
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    arguments = parser.parse_args()
-    if not arguments.reuse:
-        shutil.rmtree(MODELS, ignore_errors=True)
+    data, chosen = start_study(__doc__, parts, MODELS)
     ensure_encoder()
-    study = Study(arguments.data)
-    for part in arguments.only:
+    study = Study(data)
+    for part in chosen:
         getattr(study, part)()
     return study.report.close()
 

@@ -1,7 +1,5 @@
 """Scores the recipes field, ildd and wheat-rf, and prints every figure beside its goal."""
 
-import argparse
-import shutil
 import sys
 import time
 from functools import partial
@@ -12,6 +10,7 @@ import numpy as np
 from benchmarks import frames, masks
 from benchmarks.report import Report, sized
 from benchmarks.scoring import diagnose_all, diagnoser_for, evaluate, halved, percent_with, relit, zoomed
+from benchmarks.study_options import start_study
 from leafwatch.arrays import Rgb
 from leafwatch.diagnosis.result import Diagnosis
 from leafwatch.vision.photos import find_photos
@@ -141,15 +140,9 @@ def _diagnose_frame(
 
 def main() -> int:
     parts = ["field", "refusal", "frames", "masks", "papers"]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--reuse", action="store_true", help=f"keep the models already in {MODELS}")
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    arguments = parser.parse_args()
-    if not arguments.reuse:
-        shutil.rmtree(MODELS, ignore_errors=True)
-    study = Study(arguments.data)
-    for part in arguments.only:
+    data, chosen = start_study(__doc__, parts, MODELS)
+    study = Study(data)
+    for part in chosen:
         getattr(study, part)()
     return study.report.close()
 
