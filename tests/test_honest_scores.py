@@ -11,11 +11,10 @@ from PIL import Image, ImageOps
 
 from helpers import leaves, save
 from leafwatch.simulation import draw_class_folders
-from leafwatch_trainer.data.audit import audit
 from leafwatch_trainer.data.dataset import read_dataset
-from leafwatch_trainer.data.fetching.encoder import ensure_encoder
 from leafwatch_trainer.execution.executor import Executor
 from leafwatch_trainer.studies import recipes
+from leafwatch_trainer.training import Options, audit_for
 
 
 def test_flipped_and_turned_copies_under_arbitrary_labels_score_near_chance(tmp_path, leafwatch):
@@ -39,7 +38,7 @@ def test_cropped_and_tilted_copies_of_real_photos_join_their_original(real_photo
         save(tmp_path / "rust" / str(number), map(np.asarray, copies))
     (tmp_path / "healthy").mkdir()
     shutil.copy(sorted((real_photos / "plantdoc/train").glob("*/*.jpg"))[-1], tmp_path / "healthy")
-    photos = audit(read_dataset([tmp_path]), Executor(), ensure_encoder()).photos
+    photos = audit_for(Options(), read_dataset([tmp_path]), Executor()).photos
     assert len({(photo.path.parent, photo.group) for photo in photos}) == len({photo.group for photo in photos}) == 9
 
 

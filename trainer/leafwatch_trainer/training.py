@@ -15,10 +15,9 @@ from leafwatch.model.starters import STARTERS_FOLDER
 from leafwatch.vision.photos import find_photos
 from leafwatch.vision.recipes import RECIPES, SCOUT
 from leafwatch_export.model_file import array_parts, check_destination, write_model
-from leafwatch_trainer.data.audit import audit
+from leafwatch_trainer.data.audit import Audited, audit
 from leafwatch_trainer.data.class_names import check_names, describe_class, describe_classes
 from leafwatch_trainer.data.dataset import Photo, read_dataset
-from leafwatch_trainer.data.fetching.encoder import ensure_encoder
 from leafwatch_trainer.data.folds import FOLDS, assign_folds, check_class_sizes
 from leafwatch_trainer.execution.executor import Executor
 from leafwatch_trainer.fitting.classifier_fit import fit_model
@@ -30,7 +29,9 @@ from leafwatch_trainer.fitting.progress import Progress
 from leafwatch_trainer.fitting.scout.base import read_base
 from leafwatch_trainer.fitting.scout.label_check import doubtful_classes
 from leafwatch_trainer.fitting.scout.samples import Sample
-from leafwatch_trainer.fitting.scout.training import prepare_scout
+from leafwatch_trainer.fitting.scout.training import embed_photos, prepare_scout
+
+_SCOUT_BASE = STARTERS_FOLDER / "crops.leafmodel"
 
 
 @dataclass(frozen=True)
@@ -99,13 +100,21 @@ def train(
     progress.classes_read({describe_class(label, options.healthy): count for label, count in counts.items()})
     _unsure_photos(options)
     check_destination(out)
-    progress.audited(audited := audit(photos, executor, ensure_encoder() if options.recipe == SCOUT.name else None))
+    progress.audited(audited := audit_for(options, photos, executor))
     describe_classes(audited.audit.class_sizes, options.healthy)
     check_class_sizes(audited.photos, audited.audit.class_sizes)
     # An unusable photo keeps its place, so that mending it changes no other photo's copies.
     regrouped = {photo.path: photo for photo in audited.photos}
     photos = [regrouped.get(photo.path, photo) for photo in photos if not photo.is_test]
     return fit(photos, out, options, executor, progress)
+
+
+def audit_for(options: Options, photos: Sequence[Photo], executor: Executor) -> Audited:
+    """Only a scout's audit uses the encoder, since the other recipes need no download."""
+    if options.recipe != SCOUT.name:
+        return audit(photos, executor)
+    base = read_base(_SCOUT_BASE)
+    return audit(photos, executor, lambda some: embed_photos(some, base, options.healthy, options.seed, executor))
 
 
 def fit(
@@ -115,7 +124,7 @@ def fit(
     unsure = _unsure_photos(options)
     if options.recipe != SCOUT.name:
         return prepare(photos, options, unsure, executor).write(out)
-    base, others = read_base(STARTERS_FOLDER / "crops.leafmodel"), [Sample(path, "no_plant", "") for path in unsure]
+    base, others = read_base(_SCOUT_BASE), [Sample(path, "no_plant", "") for path in unsure]
     prepared = prepare_scout(photos, base, others, options.healthy, options.credits, options.seed, executor)
     if progress:
         for sentence in doubtful_classes(prepared.views, prepared.views.labels, prepared.classes, base):

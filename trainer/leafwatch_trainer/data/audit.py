@@ -2,9 +2,8 @@
 
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 from msgspec import Struct
@@ -57,9 +56,11 @@ class Audited:
     audit: Audit
 
 
-def audit(photos: Sequence[Photo], executor: Executor, encoder: Path | None = None) -> Audited:
-    """Without the encoder, it does not find cropped or tilted copies, or bursts."""
-    results = executor.results("Audit", fingerprint, "", [Job((photo.path,)) for photo in photos])
+def audit(
+    photos: Sequence[Photo], executor: Executor, embed: Callable[[Sequence[Photo]], Floats] | None = None
+) -> Audited:
+    """`embed` gives the encoder's row for each photo. Without it, cropped or tilted copies and bursts are not found."""
+    results = list(executor.results("Audit", fingerprint, "", [Job((photo.path,)) for photo in photos]))
     executor.audited |= {photo.path for photo in photos}
     unusable = {
         shown_path(p.path): result for p, result in zip(photos, results, strict=True) if isinstance(result, str)
@@ -70,9 +71,9 @@ def audit(photos: Sequence[Photo], executor: Executor, encoder: Path | None = No
         raise DataError(f"None of the photos can be used for training ({cause}).")
     columns = {name: np.array([result[name] for _, result in usable]) for name in usable[0][1]}
     pictures = same_picture(columns["miniature"], [executor.hash_of(photo.path) for photo, _ in usable])
-    if encoder:
-        firsts = np.unique(pictures, return_index=True)[1]
-        pairs = near_copies([usable[number][0].path for number in firsts], encoder, executor)
+    if embed:
+        firsts = [usable[number][0] for number in np.unique(pictures, return_index=True)[1]]
+        pairs = near_copies([photo.path for photo in firsts], embed(firsts), executor)
         pictures = components(len(firsts), pairs)[pictures]
     groups = _joined_groups([photo.group for photo, _ in usable], pictures)
     kept = [replace(photo, group=f"group {group}") for (photo, _), group in zip(usable, groups, strict=True)]

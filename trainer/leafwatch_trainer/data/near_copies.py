@@ -5,20 +5,20 @@ each such pair is then laid one over the other.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import cv2
 import numpy as np
+from sklearn.preprocessing import normalize
 
-from leafwatch.arrays import Floats, Rgb
-from leafwatch.model.encoder import open_encoder
-from leafwatch.vision.patches import to_input
+from leafwatch.arrays import Floats, Ints, Rgb
 from leafwatch.vision.photos import PhotoLimits, read_photo
 from leafwatch_trainer.execution.cache import Arrays
 from leafwatch_trainer.execution.executor import Executor
 from leafwatch_trainer.execution.jobs import Job
 
-_LAST_LAYER_FEATURES = 384
 _NEIGHBOURS, _LEAST_LIKENESS = 3, 0.6
 _ROWS_AT_ONCE = 1000
 _SIDE, _KEYPOINTS = 256, 400
@@ -28,19 +28,11 @@ _BLACK = 8  # the corners that tilting leaves
 _QUICK = PhotoLimits(shrink_to_pixels=2 * _SIDE)
 
 
-def near_copies(paths: Sequence[Path], encoder: Path, executor: Executor) -> list[tuple[int, int]]:
+def near_copies(paths: Sequence[Path], embeddings: Floats, executor: Executor) -> list[tuple[int, int]]:
     """Pairs of places in `paths`."""
-    described = executor.results("Likeness", _describe, "", [Job((path,)) for path in paths], [encoder])
-    unknown = np.zeros(_LAST_LAYER_FEATURES)
-    vectors = np.array([unknown if isinstance(item, str) else item["vector"] for item in described], dtype=np.float32)
-    pairs = _nearest_pairs(vectors)
+    pairs = _nearest_pairs(normalize(embeddings))
     laid = executor.results("Copies", _overlay, "", [Job((paths[one], paths[other])) for one, other in pairs])
     return [pair for pair, result in zip(pairs, laid, strict=True) if not isinstance(result, str) and result["fits"]]
-
-
-def _describe(encoder: Path, path: Path) -> Arrays:
-    vector = open_encoder(encoder)(to_input(read_photo(path, _QUICK)))[0, -_LAST_LAYER_FEATURES:]
-    return {"vector": (vector / np.linalg.norm(vector)).astype(np.float16)}
 
 
 def _nearest_pairs(vectors: Floats) -> list[tuple[int, int]]:
@@ -53,9 +45,24 @@ def _nearest_pairs(vectors: Floats) -> list[tuple[int, int]]:
     return sorted(pairs)
 
 
+@dataclass(frozen=True)
+class _Picture:
+    grey: Rgb
+    keypoints: Sequence[cv2.KeyPoint]
+    codes: Ints
+
+    @classmethod
+    def of(cls, grey: Rgb) -> Self:
+        orb = cv2.ORB.create(_KEYPOINTS, 1.25, 5, edgeThreshold=15, patchSize=21, fastThreshold=5)
+        keypoints, codes = orb.detectAndCompute(grey, None)
+        return cls(grey, keypoints, np.asarray(codes))
+
+
 def _overlay(path: Path, other_path: Path) -> Arrays:
     one, other = (_small_grey(read_photo(each, _QUICK)) for each in (path, other_path))
-    return {"fits": np.array(_fits(one, other) or _fits(one, np.ascontiguousarray(other[:, ::-1])))}
+    target = _Picture.of(one)
+    sides = (_Picture.of(grey) for grey in (other, np.ascontiguousarray(other[:, ::-1])))
+    return {"fits": np.array(any(_fits(one, side.grey, _movement(side, target)) for side in sides))}
 
 
 def _small_grey(rgb: Rgb) -> Rgb:
@@ -65,9 +72,9 @@ def _small_grey(rgb: Rgb) -> Rgb:
     return cv2.resize(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), size, interpolation=method)
 
 
-def _fits(one: Rgb, other: Rgb) -> bool:
+def _fits(one: Rgb, other: Rgb, movement: Floats | None) -> bool:
     """Keypoints alone would also join different leaves on one patterned table."""
-    if (movement := _movement(other, one)) is None:
+    if movement is None:
         return False
     size = one.shape[::-1]
     moved = cv2.warpAffine(other, movement, size, borderMode=cv2.BORDER_REFLECT)
@@ -78,13 +85,12 @@ def _fits(one: Rgb, other: Rgb) -> bool:
     return bool(np.corrcoef(_detail(one)[overlap], _detail(moved)[overlap])[0, 1] >= _LEAST_CORRELATION)
 
 
-def _movement(source: Rgb, target: Rgb) -> Floats | None:
+def _movement(source: _Picture, target: _Picture) -> Floats | None:
     """The turn, zoom and shift from one picture to the other, if enough keypoints agree on one."""
-    orb = cv2.ORB.create(_KEYPOINTS, 1.25, 5, edgeThreshold=15, patchSize=21, fastThreshold=5)
-    (points, codes), (target_points, target_codes) = (orb.detectAndCompute(grey, None) for grey in (source, target))
+    points, target_points = source.keypoints, target.keypoints
     if min(len(points), len(target_points)) < _LEAST_MATCHES:
         return None
-    matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(codes, target_codes)
+    matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(source.codes, target.codes)
     if len(matches) < _LEAST_MATCHES:
         return None
     ends = np.array([(points[match.queryIdx].pt, target_points[match.trainIdx].pt) for match in matches], np.float32)

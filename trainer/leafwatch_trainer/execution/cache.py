@@ -59,6 +59,9 @@ class Cache:
         self._database = database
         self._has_warned = False
 
+    def has(self, key: bytes) -> bool:
+        return bool(self._run("SELECT 1 FROM results WHERE key = ?", (key,)))
+
     def get(self, key: bytes) -> Arrays | None:
         rows = self._run("SELECT arrays FROM results WHERE key = ?", (key,))
         return dict(np.load(io.BytesIO(rows[0][0]), allow_pickle=False)) if rows else None

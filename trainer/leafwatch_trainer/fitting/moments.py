@@ -25,7 +25,9 @@ def class_means(features: Floats, labels: Ints, class_count: int) -> Floats:
 
 
 def within_class_covariance(features: Floats, labels: Ints, class_count: int) -> Floats:
-    offsets = (features - class_means(features, labels, class_count)[labels])[labels != NO_CLASS]
+    offsets, means = features[labels != NO_CLASS], class_means(features, labels, class_count)
+    for label, mean in enumerate(means):
+        offsets[labels[labels != NO_CLASS] == label] -= mean
     return np.asarray(offsets.T @ offsets / len(offsets), dtype=np.float64)
 
 

@@ -12,7 +12,6 @@ from leafwatch.errors import DataError
 from leafwatch_trainer.data.audit import Audit, audit
 from leafwatch_trainer.data.class_names import check_class_count
 from leafwatch_trainer.data.dataset import Photo, held_for_testing, read_dataset
-from leafwatch_trainer.data.fetching.encoder import ensure_encoder
 from leafwatch_trainer.data.folds import check_class_sizes
 from leafwatch_trainer.execution.executor import Executor
 from leafwatch_trainer.studies.evaluation import Evaluation, Prediction, score_predictions
@@ -20,6 +19,7 @@ from leafwatch_trainer.studies.features import descriptors
 from leafwatch_trainer.studies.recipes import Advice, compare_recipes
 from leafwatch_trainer.studies.splits import make_splits
 from leafwatch_trainer.studies.study import DESIGNS, Bench, Study
+from leafwatch_trainer.training import Options, audit_for
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,11 @@ class Comparison(Struct):
 
 def compare(photos: Sequence[Photo], protocol: Protocol, executor: Executor) -> tuple[Comparison, list[Prediction]]:
     check_class_count({photo.label for photo in photos})
-    audited = audit(photos, executor, ensure_encoder() if protocol.compares_recipes else None)
+    audited = (
+        audit_for(Options(seed=protocol.seed), photos, executor)
+        if protocol.compares_recipes
+        else audit(photos, executor)
+    )
     names = sorted(audited.audit.class_sizes)
     if len(names) < 2:
         raise DataError(f"A comparison needs at least two classes, but there is only {names[0]!r}.")

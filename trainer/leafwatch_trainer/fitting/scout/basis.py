@@ -47,7 +47,7 @@ def learn_basis(samples: Sequence[Sample], seed: int, executor: Executor) -> Bas
     jobs = [Job((sample.path,), (0.0, [seed, number])) for number, sample in enumerate(close)]
     for number, far in enumerate(halvings[len(close) :].tolist()):
         jobs.append(Job(tuple(close[index].path for index in rng.choice(len(close), 3)), (far, [seed, number])))
-    results = executor.results("Basis", _encode, "", jobs, [ensure_encoder()])
+    results = list(executor.results("Basis", _encode, "", jobs, [ensure_encoder()]))
     usable = np.array([not isinstance(result, str) for result in results])
     views = [result for result in results if not isinstance(result, str)]
 

@@ -22,6 +22,7 @@ _DIMENSIONS = 256
 _VARIANCE_FLOOR = 6  # times the mean variance within a class; more means less whitening
 _REACH = 0.3  # the mean squared length of a projected picture
 RIDGE = 0.05
+_ROWS_AT_ONCE = 4096
 _PHOTO_WEIGHT = 2  # against 1 for a copy
 
 
@@ -56,9 +57,12 @@ class CauseHeads:
     def assess(self, descriptors: Floats) -> tuple[Scores, Floats]:
         """The scores, and the novelty."""
         scores = self.elm.scores(descriptors)
+        novelty = [
+            self.elm.novelty(part) for part in np.array_split(descriptors, 1 + len(descriptors) // _ROWS_AT_ONCE)
+        ]
         votes = np.zeros_like(scores)
         votes[:, self.forest.classes_] = self.forest.predict_proba(forest_inputs(self.elm, descriptors))
-        return Scores(scores, votes), self.elm.novelty(descriptors)
+        return Scores(scores, votes), np.concatenate(novelty)
 
     def parts(self) -> dict[str, bytes]:
         from leafwatch_export.forest import forest_to_onnx  # a hub only teaches, and lacks the converter
@@ -67,8 +71,9 @@ class CauseHeads:
 
 
 def fit_cause_heads(examples: Examples, class_count: int, seed: int) -> CauseHeads:
-    chosen = examples.descriptors[examples.spread_over_classes(_MOST_NEURONS, seed)]
     named = examples.rows(examples.labels != NO_CLASS)
+    named = replace(named, descriptors=named.descriptors.astype(np.float32))
+    chosen = named.descriptors[named.spread_over_classes(_MOST_NEURONS, seed)]
     mean, projection = named.descriptors.mean(axis=0), half_precision(_projection(named, class_count))
     layer = RadialElm(mean, projection, half_precision((chosen - mean) @ projection), np.empty((len(chosen), 0)))
     weights = np.where(named.is_original, _PHOTO_WEIGHT, 1)

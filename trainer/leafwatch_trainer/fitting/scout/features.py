@@ -2,9 +2,10 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import asdict, dataclass, fields
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -15,7 +16,7 @@ from leafwatch.errors import DataError
 from leafwatch.model.encoder import find_encoder, open_encoder
 from leafwatch.model.patch_heads import Basis, PatchElm
 from leafwatch.vision.leaf_mask import find_leaves
-from leafwatch.vision.patches import patch_colours, patch_means, to_lab
+from leafwatch.vision.patches import GRID, patch_colours, patch_means, to_lab
 from leafwatch_trainer.execution.cache import Arrays
 from leafwatch_trainer.execution.executor import Executor
 from leafwatch_trainer.execution.jobs import Job
@@ -54,8 +55,19 @@ class Views:
         return np.asarray(self.may_be_sick.any(axis=1))
 
     @classmethod
-    def joined(cls, tables: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(table, field.name) for table in tables]) for field in fields(cls)))
+    def joined(cls, tables: Iterable[Self]) -> Self:
+        """The columns grow in place, so that a large set is never in memory twice."""
+        columns, first = {field.name: bytearray() for field in fields(cls)}, None
+        for table in tables:
+            first = first or table
+            for name, column in columns.items():
+                column += getattr(table, name).astype(getattr(first, name).dtype).tobytes()
+        if first is None:
+            raise DataError("None of the photos can be used.")
+        like = [getattr(first, name) for name in columns]
+        return cls(
+            *(np.frombuffer(c, x.dtype).reshape(-1, *x.shape[1:]) for c, x in zip(columns.values(), like, strict=True))
+        )
 
 
 def pack(patches: Floats, basis: Basis) -> Ints:
@@ -76,27 +88,34 @@ def extract_views(
     guide: PatchElm | None,
     seed: int,
     executor: Executor,
-    plan: Callable[[Sequence[Sample], Sequence[int]], list[Job]] = plan_jobs,
+    plan: Callable[[Sequence[Sample], Sequence[int]], list[list[Job]]] = plan_jobs,
 ) -> Views:
     """With a `guide`, only the patches that it finds likeliest to be sick are kept, and a few others."""
     matrices = [*asdict(basis).values(), *(asdict(guide).values() if guide else ())]
     version = hashlib.sha256(b"".join(matrix.tobytes() for matrix in matrices)).hexdigest()
     seeds = [int(hashlib.sha256(f"{seed} {executor.hash_of(s.path)}".encode()).hexdigest()[:12], 16) for s in samples]
-    jobs, sources = plan(samples, seeds), source_numbers(samples)
-    results = executor.results("Features", partial(_extract, basis, guide), version, jobs, [find_encoder()])
-    tables = []
-    for number, (sample, result) in enumerate(zip(samples, results, strict=True)):
+    jobs = plan(samples, seeds)
+    results = executor.results("Features", partial(_extract, basis, guide), version, [*chain(*jobs)], [find_encoder()])
+    numbers = (number for number, own in enumerate(jobs) for _ in own)
+    return Views.joined(_tables(samples, zip(numbers, results, strict=True), executor.audited))
+
+
+def _tables(
+    samples: Sequence[Sample], results: Iterable[tuple[int, Arrays | str]], named: Set[Path]
+) -> Iterator[Views]:
+    """Each result comes with its sample's number. Unusable photos are named, unless they are `named` already."""
+    sources, named = source_numbers(samples), set(named)
+    for number, result in results:
+        sample = samples[number]
         if isinstance(result, str):
-            if sample.path not in executor.audited:
+            if sample.path not in named:
                 log.warning("Left out %s: %s.", sample.path, result)
+                named.add(sample.path)
             continue
         labels = np.where(result.pop("shows_class"), sample.label, NO_CLASS)
         same = {"photo_numbers": number, "sources": sources[sample.source], "folds": sample.fold}
         same["is_plant"] = sample.kind != "no_plant"
-        tables.append(Views(labels=labels, **result, **{name: np.full(len(labels), x) for name, x in same.items()}))
-    if not tables:
-        raise DataError("None of the photos can be used.")
-    return Views.joined(tables)
+        yield Views(labels=labels, **result, **{name: np.full(len(labels), x) for name, x in same.items()})
 
 
 def _extract(
@@ -104,9 +123,12 @@ def _extract(
 ) -> Arrays:
     encoder, rng, rows = open_encoder(encoder_path), np.random.default_rng(plan.seed), []
     for view in views_of(path, healthy, sick, plan):
+        kept = rng.permutation(GRID**2)
+        if view.is_original and plan.skips_original:
+            continue
         tokens = encoder(view.rgb)
         patches = basis.project(tokens, patch_colours(to_lab(view.rgb)))
-        may_be_sick, kept = _region(view, len(patches)), rng.permutation(len(patches))
+        may_be_sick = _region(view, len(patches))
         if guide:
             likely = np.lexsort((guide.scores(patches), may_be_sick))[-_LIKELY_PATCHES:]
             kept = np.concatenate([likely, kept[~np.isin(kept, likely)][:RANDOM_PATCHES]])

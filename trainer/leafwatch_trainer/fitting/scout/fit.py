@@ -1,7 +1,7 @@
 """Fits a new scout: what a base knows of symptoms, if there is one, plus some views."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import msgspec
 import numpy as np
@@ -65,11 +65,12 @@ def fit_scout(views: Views, classes: Sequence[LeafClass], basis: Basis, base: Ba
     folds = views.sources if by_source else views.folds
     sums, scores = fit_patch_heads(views, folds, basis, base.sums if base else None, seed)
     is_photo = views.is_original & views.is_plant
-    photos, scores = views.rows(is_photo), scores[is_photo]
+    # The patches are most of the memory, and naming does not need them.
+    photos, scores = replace(views, patches=views.patches[:, :0]).rows(is_photo), scores[is_photo]
     limits = choose_symptom_limits(scores, photos.is_sick, photos.sources, base.thresholds.symptoms if base else None)
     thresholds = msgspec.structs.replace(base.thresholds, symptoms=limits) if base else Thresholds(limits)
 
-    naming = _Naming(Examples.of(views), len(classes), seed)
+    naming = _Naming(Examples(views.descriptors, views.labels, views.is_original), len(classes), seed)
     class_scores, novelty = naming.held_out(views.folds, is_photo)
     has_class = photos.labels != NO_CLASS
     calibration = fit_calibration(class_scores.rows(has_class), photos.labels[has_class])
@@ -91,7 +92,7 @@ def fit_scout(views: Views, classes: Sequence[LeafClass], basis: Basis, base: Ba
         thresholds=thresholds,
     )
     causes = naming.fit(np.ones(len(folds), dtype=bool))
-    return Fitted(manifest, basis, sums, causes, photos, Assessed(scores, probabilities, novelty))
+    return Fitted(manifest, basis, sums, causes, views.rows(is_photo), Assessed(scores, probabilities, novelty))
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ class _Naming:
         novelty = np.full(len(folds), np.inf)
         for is_held in each_fold(folds):
             if (rows := wanted & is_held).any() and len(set(self.examples.labels[~is_held].tolist()) - {NO_CLASS}) > 1:
-                scores, novelty[rows] = self.fit(~is_held).assess(self.examples.descriptors[rows])
+                scores, novelty[rows] = self.fit(~is_held).assess(self.examples.descriptors[rows].astype(np.float32))
                 elm[rows], votes[rows] = scores.elm, scores.forest
         return Scores(elm[wanted], votes[wanted]), novelty[wanted]
 

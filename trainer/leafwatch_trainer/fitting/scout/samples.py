@@ -38,10 +38,11 @@ class Plan:
     composed: bool = False  # set among its partner's healthy leaves
     yellowed: bool = False
     spotted: bool = False
+    skips_original: bool = False  # another job makes that view
 
 
-def plan_jobs(samples: Sequence[Sample], seeds: Sequence[int]) -> list[Job]:
-    """A job's files are the photo, a healthy partner, and a sick one."""
+def plan_jobs(samples: Sequence[Sample], seeds: Sequence[int]) -> list[list[Job]]:
+    """Each sample's jobs. A job's files are the photo, a healthy partner, and a sick one."""
     pools: dict[tuple[str, int | None, Kind], list[Path]] = defaultdict(list)
     for sample in samples:
         pools[sample.source, sample.fold, sample.kind].append(sample.path)
@@ -68,17 +69,29 @@ def plan_jobs(samples: Sequence[Sample], seeds: Sequence[int]) -> list[Job]:
             composed=bool(composed and is_varied),
             yellowed=lacks_disease or (sample.kind == "healthy" and is_varied and rng.random() < _YELLOWED_SHARE),
             spotted=lacks_disease,
+            skips_original=sample.kind != "canopy",
         )
         files = (sample.path, *(partners if plan.composed else [sample.path] * 2))
-        jobs.append(Job(files, (plan,)))
+        # The original is a job of its own, since the audit has already put its result in the cache.
+        original = [_original_job(sample, seed)] if plan.skips_original else []
+        has_more = is_varied or lacks_disease or not plan.skips_original
+        jobs.append([*original, Job(files, (plan,))] if has_more else original)
     return jobs
 
 
-def plan_lesson_jobs(samples: Sequence[Sample], seeds: Sequence[int]) -> list[Job]:
+def plan_original_jobs(samples: Sequence[Sample], seeds: Sequence[int]) -> list[list[Job]]:
+    return [[_original_job(sample, seed)] for sample, seed in zip(samples, seeds, strict=True)]
+
+
+def _original_job(sample: Sample, seed: int) -> Job:
+    return Job((sample.path,) * 3, (Plan(sample.kind, seed),))
+
+
+def plan_lesson_jobs(samples: Sequence[Sample], seeds: Sequence[int]) -> list[list[Job]]:
     """Few extra views, so that teaching costs little more than diagnosing. Made-up symptoms are the safeguard."""
     healthy_seeds = sorted(seed for sample, seed in zip(samples, seeds, strict=True) if sample.kind == "healthy")
     marked, copies = set(healthy_seeds[:_MARKED_LESSONS]), int(len(samples) <= _MOST_LESSONS_WITH_COPIES)
     return [
-        Job((sample.path,) * 3, (Plan(sample.kind, seed, copies, yellowed=seed in marked, spotted=seed in marked),))
+        [Job((sample.path,) * 3, (Plan(sample.kind, seed, copies, yellowed=seed in marked, spotted=seed in marked),))]
         for sample, seed in zip(samples, seeds, strict=True)
     ]

@@ -7,10 +7,11 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from leafwatch.arrays import Floats
 from leafwatch.model.manifest import LeafClass, Manifest
 from leafwatch.model.patch_heads import TOP_PATCHES, Basis
 from leafwatch_export.model_file import write_scout
-from leafwatch_trainer.data.class_names import describe_classes, has_no_cause
+from leafwatch_trainer.data.class_names import describe_class, describe_classes, has_no_cause
 from leafwatch_trainer.data.dataset import Photo
 from leafwatch_trainer.data.fetching.encoder import ensure_encoder
 from leafwatch_trainer.data.folds import FOLDS, assign_folds, check_class_sizes
@@ -22,7 +23,7 @@ from leafwatch_trainer.fitting.scout.causes import Examples
 from leafwatch_trainer.fitting.scout.features import Views, extract_views, source_numbers, unpack
 from leafwatch_trainer.fitting.scout.fit import Fitted, fit_scout
 from leafwatch_trainer.fitting.scout.metrics import measure
-from leafwatch_trainer.fitting.scout.samples import Sample
+from leafwatch_trainer.fitting.scout.samples import Sample, plan_original_jobs
 
 _KEPT_PHOTOS = 250
 
@@ -74,6 +75,21 @@ def _sample_of(photo: Photo, classes: Sequence[LeafClass], fold: int) -> Sample:
         if leaf_class.label == photo.label:
             return Sample(photo.path, "healthy" if leaf_class.healthy else "sick", photo.source, fold, index)
     return Sample(photo.path, "sick" if has_no_cause(photo.label) else "healthy", photo.source, fold)
+
+
+def embed_photos(
+    photos: Sequence[Photo], base: Base, healthy: Collection[str], seed: int, executor: Executor
+) -> Floats:
+    """The encoder's row for each whole photo. Training finds the rest of that pass in the cache."""
+    ensure_encoder()
+    samples = [
+        Sample(photo.path, "healthy" if describe_class(photo.label, healthy).healthy else "sick", photo.source)
+        for photo in photos
+    ]
+    views = extract_views(samples, base.basis, base.sums.symptom_head(), seed, executor, plan_original_jobs)
+    embeddings = np.zeros((len(photos), len(base.basis.global_scale)), dtype=np.float32)
+    embeddings[views.photo_numbers] = base.basis.whole_picture(views.descriptors) / base.basis.global_scale
+    return embeddings
 
 
 def prepare_scout(
