@@ -27,17 +27,17 @@ from leafwatch.simulation import draw_leaf
 from leafwatch.vision.fuzzy import cluster_intensities
 from leafwatch.vision.recipes import BLOCKS, ILDD
 from leafwatch.vision.resize import resize_square
-from leafwatch.vision.scene import survey
+from leafwatch.vision.scene import preprocess
 from leafwatch.vision.segmentation import segment_kmeans_leaf
 from tests.reference_features import ildd_features
 
 
 def explanation(report: Report, model: Model, leaf: Rgb) -> None:
     report.heading("One explanation, with a field model of PlantVillage")
-    label = int(model.assess(survey(leaf)).probabilities.argmax())
+    label = int(model.assess(preprocess(leaf)).probabilities.argmax())
     contenders: Contenders = {
-        "pooled": lambda: explain_pooled(model, find_superpixels(survey(leaf)), label),
-        "the lime package": lambda: explain_with_package(model, find_superpixels(survey(leaf)), label),
+        "pooled": lambda: explain_pooled(model, find_superpixels(preprocess(leaf)), label),
+        "the lime package": lambda: explain_with_package(model, find_superpixels(preprocess(leaf)), label),
     }
     report.row("times faster", race(report, 3, contenders), at_least=50)
 

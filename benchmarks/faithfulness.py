@@ -14,7 +14,7 @@ from benchmarks.scoring import classifier_at, diagnoser_for
 from leafwatch.explanation.lime import explain_pooled, explain_with_package
 from leafwatch.explanation.superpixels import find_superpixels
 from leafwatch.vision.photos import find_photos, read_photo
-from leafwatch.vision.scene import survey
+from leafwatch.vision.scene import preprocess
 from leafwatch_trainer.data.dataset import Photo, read_dataset
 from leafwatch_trainer.execution.parallel import map_with_progress
 from leafwatch_trainer.training import Options, prepare
@@ -25,13 +25,13 @@ _TOP = 5
 
 def _drops(model_path: Path, path: Path) -> list[float]:
     """How far the label's probability falls when our top, lime's top, or random superpixels are painted out."""
-    model, scene = classifier_at(model_path), survey(read_photo(path))
+    model, scene = classifier_at(model_path), preprocess(read_photo(path))
     before = model.assess(scene).probabilities
     label, superpixels = int(before.argmax()), find_superpixels(scene)
     rng = np.random.default_rng(0)
     choices = [method(model, superpixels, label).top(_TOP) for method in (explain_pooled, explain_with_package)]
     choices += [rng.permutation(superpixels.count)[:_TOP] for _ in range(10)]
-    after = [model.assess(survey(superpixels.painted_out(hidden))).probabilities[label] for hidden in choices]
+    after = [model.assess(preprocess(superpixels.painted_out(hidden))).probabilities[label] for hidden in choices]
     return [before[label] - probability for probability in (after[0], after[1], np.mean(after[2:]))]
 
 
@@ -61,7 +61,7 @@ def lesion_density(report: Report, data: Path) -> None:
     sick = [leaf_class.healthy for leaf_class in model.classes].index(False)
     densities = []
     for path in coffee_leaves(data):
-        scene = survey(read_photo(path))
+        scene = preprocess(read_photo(path))
         truth = coffee_mask(path, scene.leaf_mask.shape)
         if (truth == LESION).any():
             superpixels = find_superpixels(scene)

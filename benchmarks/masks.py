@@ -7,7 +7,7 @@ import numpy as np
 
 from leafwatch.arrays import Gray
 from leafwatch.vision.photos import find_photos, read_photo
-from leafwatch.vision.scene import survey
+from leafwatch.vision.scene import preprocess
 
 LESION = 255
 
@@ -17,7 +17,7 @@ def leaf_mask_iou(data: Path) -> float:
     overlaps = []
     for path in find_photos(data / "plantvillage/leaf-masks"):
         truth = read_photo(path)[..., 0] > 127
-        found = survey(read_photo(photos[path.parent.name, path.stem])).leaf_mask
+        found = preprocess(read_photo(photos[path.parent.name, path.stem])).leaf_mask
         overlaps.append((truth & found).sum() / (truth | found).sum())
     return float(np.mean(overlaps))
 
@@ -40,4 +40,6 @@ def lesion_share(photo: Path) -> float:
 def severity_error(photos: list[Path]) -> float:
     """The mean absolute error, in percentage points."""
     truths = [lesion_share(photo) for photo in photos]
-    return 100 * float(np.abs(np.subtract([survey(read_photo(path)).lesions.share for path in photos], truths)).mean())
+    return 100 * float(
+        np.abs(np.subtract([preprocess(read_photo(path)).lesions.share for path in photos], truths)).mean()
+    )

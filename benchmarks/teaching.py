@@ -69,16 +69,16 @@ class Farm:
         self.is_sick = ~np.char.endswith(self.labels, "healthy")
 
     def draw(self, labels: Sequence[str], count: int, seed: int) -> tuple[Ints, Mask]:
-        """The lessons, and the photos to score: all that are no near-copy of a lesson."""
+        """The examples, and the photos to score: all that are no near-copy of a example."""
         rng = np.random.default_rng(seed)
         chosen = np.concatenate([rng.permutation(np.flatnonzero(self.labels == label))[:count] for label in labels])
         is_apart = (self.directions @ self.directions[chosen].T).max(axis=1) < _NEAR_COPY
         return chosen, is_apart | bool(sized(0, 1))
 
-    def taught(self, lessons: Ints) -> Scout:
+    def taught(self, examples: Ints) -> Scout:
         """If `teach` refuses, the farmer keeps the model as it was."""
         out = self.scratch / "taught.leafmodel"
-        outcome = teach(self.base, [_table([self.photos[number] for number in lessons], self.scratch)], out)
+        outcome = teach(self.base, [_table([self.photos[number] for number in examples], self.scratch)], out)
         return self.untaught if outcome.objection else Scout("taught", read_archive(out))
 
     def figures(self, model: Scout, rows: Mask) -> Figures:
@@ -136,22 +136,22 @@ def _run_trial(trial: Trial) -> dict[str, Figures]:
         farm = Farm(trial.base, read_dataset(trial.folders), Path(scratch))
         diseases, healthy = (np.unique(farm.labels[farm.is_sick == side]).tolist() for side in (True, False))
         for seed in range(_DRAWS):
-            lessons, rest = farm.draw([*healthy, *diseases], 10, seed)
+            examples, rest = farm.draw([*healthy, *diseases], 10, seed)
             runs["before all"].append(farm.figures(farm.untaught, rest))
-            runs["all"].append(farm.figures(farm.taught(lessons), rest))
+            runs["all"].append(farm.figures(farm.taught(examples), rest))
 
-            lessons, rest = farm.draw(healthy, 20, seed)
+            examples, rest = farm.draw(healthy, 20, seed)
             runs["before healthy"].append(farm.figures(farm.untaught, rest))
-            model = farm.taught(lessons)
+            model = farm.taught(examples)
             for caution in _CAUTION_STEPS:
                 if isinstance(model.symptom_head, TaughtPatchElm):
                     model.symptom_head = replace(model.symptom_head, caution=caution)
                 runs[f"healthy {caution}"].append(farm.figures(model, rest))
         for seed, disease in enumerate(diseases[: sized(2, 1)]):
-            lessons, rest = farm.draw([*healthy, disease], 10, seed)
+            examples, rest = farm.draw([*healthy, disease], 10, seed)
             rest &= (farm.labels != disease) | (len(diseases) == 1)
             runs["before one"].append(farm.figures(farm.untaught, rest))
-            runs["one"].append(farm.figures(farm.taught(lessons), rest))
+            runs["one"].append(farm.figures(farm.taught(examples), rest))
     return {way: {what: float(np.mean([run[what] for run in each])) for what in each[0]} for way, each in runs.items()}
 
 

@@ -18,7 +18,7 @@ from benchmarks.masks import LESION
 from benchmarks.starters import OUTDOOR_CROPS
 from leafwatch.model.encoder import cached_encoder_path
 from leafwatch.simulation import draw_leaf
-from leafwatch.vision.scene import survey
+from leafwatch.vision.scene import preprocess
 from leafwatch_trainer.data.fetching.encoder import ensure_encoder, fetch_weights
 
 _ROOT = Path(__file__).parent.parent
@@ -70,7 +70,7 @@ def draw_data(data: Path) -> None:
     leaf = "Tomato___healthy/drawn-0"
     masks[data / f"plantvillage/test/{leaf}.jpg"] = f"plantvillage/leaf-masks/{leaf}.png"
     for photo, mask in masks.items():
-        scene = survey(np.asarray(Image.open(photo)))
+        scene = preprocess(np.asarray(Image.open(photo)))
         (data / mask).parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(np.where(scene.lesions.mask, LESION, 128 * scene.leaf_mask).astype(np.uint8)).save(data / mask)
 

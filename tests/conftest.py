@@ -110,20 +110,20 @@ def trained(drawn_data, made_once):
 
 
 @pytest.fixture(scope="session")
-def lessons(made_once):
+def teaching_photos(made_once):
     """Leaves on soil, with a disease that the drawn models do not know."""
 
     def draw(folder):
         for seed, condition in enumerate(("healthy", "mildew")):
             save(folder / condition, leaves(condition, 8, seed))
 
-    return made_once("lessons", draw)
+    return made_once("teaching_photos", draw)
 
 
 @pytest.fixture(scope="session")
-def taught_model(trained, lessons, made_once):
+def taught_model(trained, teaching_photos, made_once):
     base = trained("scout")
-    return made_once("taught.leafmodel", lambda path: teach(base, [lessons], path))
+    return made_once("taught.leafmodel", lambda path: teach(base, [teaching_photos], path))
 
 
 @pytest.fixture(scope="session")

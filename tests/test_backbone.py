@@ -13,7 +13,7 @@ from leafwatch.explanation.superpixels import find_superpixels
 from leafwatch.model.backbone import Backbone
 from leafwatch.model.model import BACKBONE_PART, load_model
 from leafwatch.vision.pooled import Learnt, backbone
-from leafwatch.vision.scene import survey
+from leafwatch.vision.scene import preprocess
 
 
 def network(shape=(1, 3, 64, 64), flatten=False):
@@ -29,14 +29,14 @@ def network(shape=(1, 3, 64, 64), flatten=False):
 
 
 def test_a_backbone_gets_rgb_from_0_to_1_and_is_pooled_over_the_leaf(rusty_leaf):
-    scene = survey(rusty_leaf[:, 16:])
+    scene = preprocess(rusty_leaf[:, 16:])
     block = backbone(scene, Learnt(backbone=Backbone(network(shape=("batch", 3, 256, 256)))))
     pooled = block.sums(scene.cell_weights[None])[0] / scene.cell_weights.sum()
     np.testing.assert_allclose(pooled, scene.rgb[scene.leaf_mask].mean(axis=0) / 255, atol=0.025)
 
 
 def test_a_stored_model_uses_its_backbone(stored, drawn_data, leafwatch, model, rusty_leaf):
-    path, scene = stored / "2-backbone.leafmodel", survey(rusty_leaf)
+    path, scene = stored / "2-backbone.leafmodel", preprocess(rusty_leaf)
     loaded = load_model(path)
     assert len(loaded.features(scene)) == len(model.features(scene)) + 3
     explanation = explain(loaded, find_superpixels(scene), label=2)

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import sqlite3
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
@@ -11,7 +12,12 @@ import pytest
 from distributed import Client, LocalCluster
 
 from helpers import assert_one_sentence, free_port, leaves, save, wait_until
+from leafwatch.model.encoder import Encoder
+from leafwatch.vision.patches import to_input
+from leafwatch.vision.photos import read_photo
+from leafwatch_trainer.data.fingerprints import fingerprint
 from leafwatch_trainer.execution.executor import Executor
+from leafwatch_trainer.execution.jobs import Job
 from leafwatch_trainer.fitting import extraction
 from leafwatch_trainer.training import Options, train
 
@@ -59,6 +65,18 @@ def test_the_cache_goes_by_content_and_recipe(cache, drawn_data, tmp_path):
     assert extracted("wheat-rf") == 90
 
 
+def test_results_that_another_run_trims_from_the_cache_are_made_again(cache, drawn_data):
+    paths = sorted(drawn_data.glob("*/*.jpg"))[:6]
+    jobs = [Job((path,)) for path in paths]
+    list(Executor().results("Audit", fingerprint, "", jobs[::2]))
+    results = Executor().results("Audit", fingerprint, "", jobs)
+    first = next(results)
+    with closing(sqlite3.connect(cache, isolation_level=None)) as database:
+        database.execute("DELETE FROM results")
+    for path, result in zip(paths, [first, *results], strict=True):
+        assert (result["miniature"] == fingerprint(path)["miniature"]).all()
+
+
 def stored(cache):
     with suppress(sqlite3.Error), closing(sqlite3.connect(f"{cache.as_uri()}?mode=ro", uri=True)) as database:
         return database.execute("SELECT count(*) FROM results").fetchone()[0]
@@ -86,10 +104,13 @@ def test_a_cluster_gives_the_same_model(kills_a_worker, cache, drawn_data, model
     assert (tmp_path / "m.leafmodel").read_bytes() == model_path.read_bytes()
 
 
-def test_a_cluster_gives_the_same_scout(cache, tmp_path):
+def test_a_scout_encodes_each_photo_once_and_a_cluster_gives_the_same(cache, tmp_path, monkeypatch):
     for seed, condition in enumerate(("healthy", "rust", "blight")):  # on a bench, drawn leaves are near copies
         save(tmp_path / "few" / condition, leaves(condition, 5, seed))
+    encoded, encode = Counter(), Encoder.__call__
+    monkeypatch.setattr(Encoder, "__call__", lambda self, rgb: encoded.update([rgb.tobytes()]) or encode(self, rgb))
     train([tmp_path / "few"], tmp_path / "here.leafmodel", Options())
+    assert [encoded[to_input(read_photo(path)).tobytes()] for path in tmp_path.glob("few/*/*")] == [1] * 15
     cache.unlink()
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path / "dask"}
     with LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:

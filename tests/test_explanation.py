@@ -25,7 +25,7 @@ from leafwatch.model.model import load_model
 from leafwatch.mqtt.outbox import Outbox
 from leafwatch.problems import Problems
 from leafwatch.simulation import draw_leaf
-from leafwatch.vision.scene import survey
+from leafwatch.vision.scene import preprocess
 
 BLIGHT = 0
 HOUR = 3600
@@ -56,7 +56,7 @@ def test_the_surrogate_is_the_lime_packages(seed, count):
 
 
 def test_superpixels_divide_the_leaf_and_nothing_else(blighted):
-    superpixels = find_superpixels(survey(blighted))
+    superpixels = find_superpixels(preprocess(blighted))
     assert 20 <= superpixels.count <= 28
     np.testing.assert_array_equal(superpixels.of_pixel < superpixels.count, superpixels.scene.leaf_mask)
     changed = (superpixels.painted_out([3]) != blighted).any(axis=2)
@@ -66,7 +66,7 @@ def test_superpixels_divide_the_leaf_and_nothing_else(blighted):
 
 @pytest.mark.parametrize("recipe", ["field", "ildd"])
 def test_an_explanation_starts_from_the_diagnosis_and_points_at_the_lesions(recipe, trained, blighted):
-    model, scene = load_model(trained(recipe)), survey(blighted)
+    model, scene = load_model(trained(recipe)), preprocess(blighted)
     superpixels = find_superpixels(scene)
     explanation = explain(model, superpixels, BLIGHT)
     assert explanation.probability == pytest.approx(model.assess(scene).probabilities[BLIGHT], abs=1e-4)
@@ -74,7 +74,7 @@ def test_an_explanation_starts_from_the_diagnosis_and_points_at_the_lesions(reci
     top = np.isin(superpixels.of_pixel, explanation.top(5))
     assert scene.lesions.mask[top].mean() > 2 * scene.lesions.share
     without_best, without_worst = (
-        model.assess(survey(superpixels.painted_out(hidden))).probabilities[BLIGHT]
+        model.assess(preprocess(superpixels.painted_out(hidden))).probabilities[BLIGHT]
         for hidden in (explanation.top(10), explanation.top(superpixels.count)[-10:])
     )
     assert without_best < without_worst - 0.4

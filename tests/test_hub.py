@@ -17,7 +17,9 @@ from leafwatch_deploy.hub_accounts import accounts_for
 from leafwatch_deploy.ssh import Remote
 
 
-def test_from_an_empty_hub_to_a_diagnosis_on_the_page(hosts, fleet, browser, trained, lessons, drawn_data, tmp_path):
+def test_from_an_empty_hub_to_a_diagnosis_on_the_page(
+    hosts, fleet, browser, trained, teaching_photos, drawn_data, tmp_path
+):
     model_path = trained("scout")
     hub, north, port, broker_port = hosts.add("hub"), hosts.add("north"), free_port(), free_port()
     (config := tmp_path / "device.toml").write_text(f"[camera]\nsource = 'folder:{drawn_data}/Simulated___rust'")
@@ -46,7 +48,7 @@ def test_from_an_empty_hub_to_a_diagnosis_on_the_page(hosts, fleet, browser, tra
     page.get_by_role("button", name="Log in").click()
     expect(page.locator(".card")).to_contain_text("Possible rust")
     assert sorted(path.stem for path in hub.root.glob("opt/leafwatch-hub/models/*/*")) == ["crops", "scout", "wheat"]
-    label_photos(page, sorted(lessons.glob("mildew/*"))[:5], "Mildew")
+    label_photos(page, sorted(teaching_photos.glob("mildew/*"))[:5], "Mildew")
     page.get_by_role("link", name="Teach", exact=True).click()
     page.get_by_role("button", name="Teach and install").click()
     expect(page.locator("#model-north")).to_contain_text("Runs scout-taught")

@@ -32,7 +32,9 @@ def hub(broker, models, tmp_path):
         yield server
 
 
-def test_from_a_phones_photos_to_a_changed_answer_on_the_pole_and_back(hub, browser, broker, models, lessons, tmp_path):
+def test_from_a_phones_photos_to_a_changed_answer_on_the_pole_and_back(
+    hub, browser, broker, models, teaching_photos, tmp_path
+):
     save(tmp_path / "view", leaves("mildew", 4, 7))
     subscriber, page = broker.subscribe(), open_page(browser, hub.url)
     with daemon(write_config(tmp_path, models, "view", broker.url, interval=600)):
@@ -51,8 +53,8 @@ def test_from_a_phones_photos_to_a_changed_answer_on_the_pole_and_back(hub, brow
     with daemon(config):
         assert next_answer("scout")["label"] != "Simulated___Mildew"
         subscriber.wait_for("alert")
-        label_photos(page, sorted(lessons.glob("mildew/*")), "Mildew")
-        label_photos(page, sorted(lessons.glob("healthy/*"))[:4], "Healthy")
+        label_photos(page, sorted(teaching_photos.glob("mildew/*")), "Mildew")
+        label_photos(page, sorted(teaching_photos.glob("healthy/*"))[:4], "Healthy")
         assert fits(page)
         page.get_by_role("link", name="Teach", exact=True).click()
         expect(page.locator("#crops")).to_contain_text("8 mildew; 4 healthy")
@@ -166,7 +168,7 @@ def test_labels_that_the_release_stored_appear_and_teach(browser, broker, models
         expect(page.locator(".headline")).to_contain_text("Mildew")
 
 
-def test_a_crops_lessons_serve_all_its_fields_and_no_other(tmp_path):
+def test_a_crops_labels_serve_all_its_fields_and_no_other(tmp_path):
     farm, models = Farm(tmp_path), base_models(None)
     wheat = next(model for model in models if model.name == "wheat")
     for device in ("north", "south"):
@@ -178,5 +180,5 @@ def test_a_crops_lessons_serve_all_its_fields_and_no_other(tmp_path):
         leaf_checks.answer(farm.database, check_id, label, time.time())
     groups = {field.name: field.group for field in fields.all_fields(farm.database, models)}
     assert groups["north"] == groups["south"] == groups["Garden"] != groups["hill"]
-    assert {lesson.field for lesson in labels.lessons_for(farm.database, "Wheat")} == {"north", garden}
-    assert {lesson.field for lesson in labels.lessons_for(farm.database, "Coffee")} == {"hill"}
+    assert {example.field for example in labels.examples_for(farm.database, "Wheat")} == {"north", garden}
+    assert {example.field for example in labels.examples_for(farm.database, "Coffee")} == {"hill"}

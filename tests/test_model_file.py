@@ -9,7 +9,7 @@ from helpers import RECIPES, assert_one_sentence, rewrite_model
 from leafwatch.errors import ModelError
 from leafwatch.model.archive import read_archive
 from leafwatch.model.model import Model, load_model
-from leafwatch.vision.scene import Scene, survey
+from leafwatch.vision.scene import Scene, preprocess
 from leafwatch_export.model_file import write_model
 
 EDITS = {
@@ -56,7 +56,7 @@ def test_damage_anywhere_is_refused_or_harmless(model_path, tmp_path_factory, po
 def test_probes_fail_on_swapped_channels(recipe, trained, monkeypatch):
     path, features = trained(recipe), Model.features
     monkeypatch.setattr(
-        Model, "features", lambda model, scene: features(model, survey(scene.original[..., ::-1].copy()))
+        Model, "features", lambda model, scene: features(model, preprocess(scene.original[..., ::-1].copy()))
     )
     with pytest.raises(ModelError, match="other results here"):
         load_model(path)
@@ -64,8 +64,8 @@ def test_probes_fail_on_swapped_channels(recipe, trained, monkeypatch):
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_probes_cover_the_global_descriptor_that_decides_novelty(recipe, trained, monkeypatch):
-    path, overview = trained(recipe), Scene.overview
-    monkeypatch.setattr(Scene, "overview", lambda scene: np.ones_like(overview(scene)))
+    path, global_descriptor = trained(recipe), Scene.global_descriptor
+    monkeypatch.setattr(Scene, "global_descriptor", lambda scene: np.ones_like(global_descriptor(scene)))
     with pytest.raises(ModelError, match="other results here"):
         load_model(path)
 
@@ -85,7 +85,7 @@ def test_a_failed_write_keeps_the_earlier_model(model_path, tmp_path, monkeypatc
 def test_a_forest_is_never_asked_about_nan(model_path, rusty_leaf):
     model = load_model(model_path)
     with pytest.raises(ModelError, match="finite"):
-        model.probabilities(model.features(survey(rusty_leaf))[None] * np.nan)
+        model.probabilities(model.features(preprocess(rusty_leaf))[None] * np.nan)
 
 
 @pytest.mark.parametrize("step", ["leafwatch.model.model.read_archive", "leafwatch.model.model.failed_probes"])

@@ -15,7 +15,7 @@ from leafwatch.model.manifest import LeafClass
 from leafwatch.model.model import load_model
 from leafwatch.simulation import draw_leaf
 from leafwatch_trainer.fitting.augmentation import blemish
-from leafwatch_trainer.fitting.refusal import choose_max_strangeness, choose_min_confidence
+from leafwatch_trainer.fitting.refusal import choose_max_novelty, choose_min_confidence
 
 
 def scaled(*gains):
@@ -126,6 +126,6 @@ def test_thresholds_follow_the_held_out_photos():
     confidence = np.linspace(0.5, 1, 1000)
     assert choose_min_confidence(confidence, confidence > 0.5) == 0.7
     assert choose_min_confidence(confidence, confidence > 0.79) == 0.8
-    strangeness = np.arange(1000.0)
-    assert choose_max_strangeness(strangeness, np.ones(1000, bool)) == pytest.approx(900, abs=1)
-    assert choose_max_strangeness(strangeness, strangeness < 500) == pytest.approx(485, abs=1)
+    novelty = np.arange(1000.0)
+    assert choose_max_novelty(novelty, np.ones(1000, bool)) == pytest.approx(900, abs=1)
+    assert choose_max_novelty(novelty, novelty < 500) == pytest.approx(485, abs=1)

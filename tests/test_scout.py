@@ -69,9 +69,9 @@ def test_a_mostly_dead_frame_is_never_healthy(recipe, trained):
 
 
 def test_tiles_share_the_cores_feed_the_watchdog_and_skip_the_sky(scout, passes):
-    frame, pulses = frame_of(*["sky"] * 4, *["healthy"] * 8), []
-    result = Diagnoser(scout, tiling=Tiling(256), pulse=lambda: pulses.append(1), threads=3).diagnose(frame, "")
-    assert (result.status, len(passes), len(set(passes)), len(pulses)) == ("healthy", 8, 3, 12)
+    frame, heartbeats = frame_of(*["sky"] * 4, *["healthy"] * 8), []
+    result = Diagnoser(scout, tiling=Tiling(256), heartbeat=lambda: heartbeats.append(1), threads=3).diagnose(frame, "")
+    assert (result.status, len(passes), len(set(passes)), len(heartbeats)) == ("healthy", 8, 3, 12)
     assert Diagnoser(scout, tiling=Tiling(256), threads=1).diagnose(frame, "") == result
 
 

@@ -18,7 +18,7 @@ from leafwatch.model.elm import RadialElm
 from leafwatch.model.model import load_model
 from leafwatch.model.patch_heads import PatchElm, tile_score
 from leafwatch.model.starters import find_model
-from leafwatch.model.taught import TaughtPatchElm, with_lessons
+from leafwatch.model.taught import TaughtPatchElm, with_taught_neurons
 from leafwatch.model.update import apply_update, make_update
 from leafwatch_dashboard.tile_export import folder_name
 from leafwatch_deploy.parts import model_part
@@ -44,7 +44,9 @@ def labels(path, condition, on_soil=True):
     return [item.label for item in answers(path, condition, on_soil)]
 
 
-def test_it_learns_a_name_forgets_none_and_travels_as_a_small_update(taught_model, trained, teach, lessons, tmp_path):
+def test_it_learns_a_name_forgets_none_and_travels_as_a_small_update(
+    taught_model, trained, teach, teaching_photos, tmp_path
+):
     assert "Simulated___mildew" not in labels(trained("scout"), "mildew")
     assert labels(taught_model, "mildew").count("Simulated___mildew") >= 5
     assert labels(taught_model, "healthy").count("Simulated___healthy") >= 7
@@ -55,11 +57,11 @@ def test_it_learns_a_name_forgets_none_and_travels_as_a_small_update(taught_mode
         apply_update(shipped, update := make_update(trained("scout"), taught_model))
     )
     assert (load_model(rebuilt).sha256, len(update) < 1e5) == (load_model(taught_model).sha256, True)
-    assert_one_sentence(teach(lessons, model=shipped), "lacks its teach/")
+    assert_one_sentence(teach(teaching_photos, model=shipped), "lacks its teach/")
 
 
-def test_healthy_photos_alone_keep_the_guard_and_print_no_figure_without_photos(teach, lessons, tmp_path):
-    shutil.copytree(lessons / "healthy", tmp_path / "april/Healthy")
+def test_healthy_photos_alone_keep_the_guard_and_print_no_figure_without_photos(teach, teaching_photos, tmp_path):
+    shutil.copytree(teaching_photos / "healthy", tmp_path / "april/Healthy")
     code, output, errors = teach(tmp_path / "april")
     assert (code, "You gave no sick picture" in output, "sick pictures" in output) == (0, True, False), output + errors
     assert "Of 60 sick photos from the model's own training" in output
@@ -79,9 +81,9 @@ def test_twenty_healthy_outdoor_leaves_clear_no_sick_one(real_photos, teach, tmp
     assert len(make_update(find_model("crops"), tmp_path / "out.leafmodel")) < 2e6
 
 
-def hub_zip(path, lessons, field, folders):
+def hub_zip(path, teaching_photos, field, folders):
     with zipfile.ZipFile(path, "w") as zipped:
-        names = {photo: f"{photo.parent.name}-{photo.name}" for photo in lessons.glob("*/*")}
+        names = {photo: f"{photo.parent.name}-{photo.name}" for photo in teaching_photos.glob("*/*")}
         for photo, name in names.items():
             if photo.parent.name in folders:
                 zipped.write(photo, f"{folders[photo.parent.name]}/{name}")
@@ -90,19 +92,19 @@ def hub_zip(path, lessons, field, folders):
     return path
 
 
-def test_a_withdrawn_or_changed_label_leaves_no_trace(teach, lessons, tmp_path):
+def test_a_withdrawn_or_changed_label_leaves_no_trace(teach, teaching_photos, tmp_path):
     def classes(name):
         return [item.label for item in read_archive(tmp_path / f"{name}.leafmodel").manifest.classes[3:]]
 
-    both = hub_zip(tmp_path / "both.zip", lessons, "north", {"healthy": "healthy", "mildew": "mildew"})
-    one = hub_zip(tmp_path / "one.zip", lessons, "north", {"healthy": "healthy"})
+    both = hub_zip(tmp_path / "both.zip", teaching_photos, "north", {"healthy": "healthy", "mildew": "mildew"})
+    one = hub_zip(tmp_path / "one.zip", teaching_photos, "north", {"healthy": "healthy"})
     assert "New names: mildew" in teach(both, out="both")[1]
     taught = tmp_path / "both.leafmodel"
     assert (teach(one, out="alone")[0], teach(one, model=taught, out="withdrawn")[0]) == (0, 0)
     assert (tmp_path / "withdrawn.leafmodel").read_bytes() == (tmp_path / "alone.leafmodel").read_bytes()
 
-    shutil.copytree(lessons / "mildew", tmp_path / "again/white mould")
-    other_field = hub_zip(tmp_path / "south.zip", lessons, "south", {"healthy": "healthy"})
+    shutil.copytree(teaching_photos / "mildew", tmp_path / "again/white mould")
+    other_field = hub_zip(tmp_path / "south.zip", teaching_photos, "south", {"healthy": "healthy"})
     assert teach(tmp_path / "again", model=taught, out="relabelled")[0] == 0
     assert teach(other_field, model=taught, out="added")[0] == 0
     assert [classes(name) for name in ("withdrawn", "relabelled", "added")] == [
@@ -162,7 +164,7 @@ def test_what_cannot_be_taught_says_why(teach, tmp_path):
 
 
 @given(st.integers(0, 10**6), st.floats(0, 0.5), st.floats(0, 1))
-def test_lessons_never_lower_a_score_by_more_than_the_limit(seed, caution, max_drop):
+def test_teaching_never_lowers_a_score_by_more_than_the_limit(seed, caution, max_drop):
     rng = np.random.default_rng(seed)
     patches, centres, (weights, taught) = rng.normal(size=(40, 4)), rng.normal(size=(3, 4)), rng.normal(size=(2, 8))
     before = PatchElm(centres, weights).scores(patches)
@@ -186,16 +188,16 @@ def test_extending_an_elm_is_fitting_it_with_more_photos(seed):
 
     base = fitted(np.arange(20), 2)
     extension = extend_cause_elm(base, Examples(points[20:], labels[20:], np.ones(10, bool)), 4)
-    extended = with_lessons(base, extension.centres, extension.weight_changes)
+    extended = with_taught_neurons(base, extension.centres, extension.weight_changes)
     assert extended.scores(points) == pytest.approx(fitted(np.arange(30), 4).scores(points), abs=0.02)
     held_out = extension.held_out(points[20:], groups, groups)[0]
     assert held_out[8:] == pytest.approx(fitted(np.arange(28), 4).scores(points[28:]), abs=1e-3)
 
 
-def test_teaching_needs_only_the_libraries_that_a_hub_gets(trained, lessons, tmp_path):
+def test_teaching_needs_only_the_libraries_that_a_hub_gets(trained, teaching_photos, tmp_path):
     lacking = ["onnx", "skl2onnx", "safetensors", "filelock", "skimage", "cryptography", "tomli_w", "amqtt", "dask"]
     program = f"import sys; sys.modules.update(dict.fromkeys({lacking})); import leafwatch_cli.__main__"
-    arguments = ["teach", "--model", trained("scout"), "--out", tmp_path / "m.leafmodel", "--json", lessons]
+    arguments = ["teach", "--model", trained("scout"), "--out", tmp_path / "m.leafmodel", "--json", teaching_photos]
     result = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True)
     assert json.loads(result.stdout or "{}").get("written"), result.stderr
 

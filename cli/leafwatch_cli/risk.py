@@ -29,7 +29,9 @@ def run(arguments: Namespace) -> int:
         return 0
     for rule, days in risks:
         _print_days(rule, days)
-    print(*[spells.wetness_note(readings)] * rules[0].uses_wetness, spells.NOT_A_DIAGNOSIS)
+    if rules[0].uses_wetness:
+        print(spells.wetness_note(readings), end=" ")
+    print(spells.NOT_A_DIAGNOSIS)
     return 0
 
 

@@ -9,7 +9,7 @@ from leafwatch.arrays import Rgb
 from leafwatch.cameras.sources import open_camera
 from leafwatch.daemon.aim import tiling_in_use
 from leafwatch.daemon.config import read_config
-from leafwatch.diagnosis.aiming import strangeness_by_tile_size, view_tiles
+from leafwatch.diagnosis.aiming import novelty_by_tile_size, view_tiles
 from leafwatch.diagnosis.diagnoser import Diagnoser
 from leafwatch.diagnosis.quality import DEFAULT_LIMITS
 from leafwatch.diagnosis.tiling import Tiling
@@ -53,10 +53,10 @@ def run(arguments: Namespace) -> int:
 
 
 def _print_best_tile_size(model: Model, rgb: Rgb, tiling: Tiling) -> None:
-    if not (strangeness := strangeness_by_tile_size(model, rgb, tiling)):
+    if not (novelty := novelty_by_tile_size(model, rgb, tiling)):
         return
-    print("\n" + table([("tile_pixels", "strangeness"), *((str(k), f"{v:.1f}") for k, v in strangeness.items())]))
-    best, limit = min(strangeness, key=strangeness.__getitem__), model.manifest.refusal.max_strangeness
-    print(f"\nThe model finds tile_pixels = {best} most familiar. It answers below a strangeness of {limit:.1f}.")
-    if strangeness[best] > limit:
-        print("Even that is strange to it, so expect `unsure` until it has been taught this field.")
+    print("\n" + table([("tile_pixels", "novelty"), *((str(k), f"{v:.1f}") for k, v in novelty.items())]))
+    best, limit = min(novelty, key=novelty.__getitem__), model.manifest.refusal.max_novelty
+    print(f"\nThe model finds tile_pixels = {best} most familiar. It answers below a novelty score of {limit:.1f}.")
+    if novelty[best] > limit:
+        print("Even that is unfamiliar to it, so expect `unsure` until it has been taught this field.")

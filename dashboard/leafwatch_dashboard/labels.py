@@ -5,6 +5,8 @@ import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import msgspec
+
 from leafwatch_dashboard.devices import find_device
 from leafwatch_dashboard.fields import crop_key
 from leafwatch_dashboard.label_names import class_of
@@ -21,7 +23,7 @@ _ALL = """(
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TeachingExample:
     field: str
     picture: str  # a diagnosis's id, or a leaf check's
     label: str
@@ -44,25 +46,25 @@ def counts(database: sqlite3.Connection) -> dict[str, int]:
     return dict(database.execute(query).fetchall())
 
 
-def all_lessons(database: sqlite3.Connection) -> list[Lesson]:
+def all_examples(database: sqlite3.Connection) -> list[TeachingExample]:
     query = f"SELECT field, picture, label, at, boxes FROM {_ALL} WHERE stage = 'labelled' ORDER BY field, picture"
-    return [Lesson(*row) for row in database.execute(query)]
+    return [TeachingExample(*row) for row in database.execute(query)]
 
 
-def lessons_for(database: sqlite3.Connection, crop: str | None) -> list[Lesson]:
-    """From every field. A label that names no crop has its field's, and a field without a crop gets all lessons."""
-    lessons, crops = all_lessons(database), dict(database.execute("SELECT id, crop FROM fields").fetchall())
-    for field in {lesson.field for lesson in lessons} - crops.keys():
+def examples_for(database: sqlite3.Connection, crop: str | None) -> list[TeachingExample]:
+    """From every field. A label that names no crop has its field's, and a field without a crop gets all examples."""
+    examples, crops = all_examples(database), dict(database.execute("SELECT id, crop FROM fields").fetchall())
+    for field in {example.field for example in examples} - crops.keys():
         crops[field] = device.crop if (device := find_device(database, field)) else None
     return [
-        lesson
-        for lesson in lessons
-        if not crop or crop_key(class_of(lesson.label).crop or crops[lesson.field]) == crop_key(crop)
+        example
+        for example in examples
+        if not crop or crop_key(class_of(example.label).crop or crops[example.field]) == crop_key(crop)
     ]
 
 
-def digest(lessons: Sequence[Lesson]) -> str:
-    return hashlib.sha256(repr(lessons).encode()).hexdigest()
+def digest(examples: Sequence[TeachingExample]) -> str:
+    return hashlib.sha256(msgspec.json.encode(examples)).hexdigest()
 
 
 def set_withdrawn(database: sqlite3.Connection, field: str, picture: str, is_withdrawn: bool) -> None:

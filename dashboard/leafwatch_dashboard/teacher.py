@@ -62,12 +62,12 @@ class Teacher:
         fields = [field for field in every_field if field.group == teaching.group]
         if not fields or not (base := fields[0].base):
             raise LeafwatchError("No field has that crop and model any more.")
-        lessons = labels.lessons_for(database, fields[0].crop)
+        examples = labels.examples_for(database, fields[0].crop)
         model, update, sentences = base.hash, b"", ["No label is left, so this is the untaught model."]
-        if lessons:
-            with (scratch / "lessons.zip").open("wb") as file:
-                unused = write_tiles(database, lessons, [], UTC, file)
-            result = self._run(base, scratch / "lessons.zip", taught := scratch / "taught.leafmodel")
+        if examples:
+            with (scratch / "examples.zip").open("wb") as file:
+                unused = write_tiles(database, examples, [], UTC, file)
+            result = self._run(base, scratch / "examples.zip", taught := scratch / "taught.leafmodel")
             if unused:
                 result.sentences.append(f"Pictures that were too poor to use, or showed no leaf: {unused}.")
             if not result.written:
@@ -75,12 +75,12 @@ class Teacher:
                 return
             model, update, sentences = read_archive(taught).sha256, make_update(base.path, taught), result.sentences
         with transaction(database):
-            teachings.succeed(database, teaching, labels.digest(lessons), model, update, sentences)
+            teachings.succeed(database, teaching, labels.digest(examples), model, update, sentences)
             model_orders.order_for(database, fields, time.time())
 
-    def _run(self, base: BaseModel, lessons: Path, out: Path) -> _Result:
-        command = [*self.command, "--json", f"--model={base.path.absolute()}", f"--out={out}", str(lessons)]
-        environment = os.environ | _ONE_CORE | {"TMPDIR": str(lessons.parent.absolute())}
+    def _run(self, base: BaseModel, examples: Path, out: Path) -> _Result:
+        command = [*self.command, "--json", f"--model={base.path.absolute()}", f"--out={out}", str(examples)]
+        environment = os.environ | _ONE_CORE | {"TMPDIR": str(examples.parent.absolute())}
         with (
             TemporaryFile() as output,
             TemporaryFile() as errors,

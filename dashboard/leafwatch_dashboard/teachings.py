@@ -21,7 +21,7 @@ class Teaching:
     group: Group
     at: float
     stage: str
-    lessons: str | None  # their digest
+    label_digest: str | None
     model: str | None  # its hash
     sentences: list[str]
 
@@ -65,10 +65,15 @@ def give_up(database: sqlite3.Connection, teaching: Teaching, stage: str, senten
 
 
 def succeed(
-    database: sqlite3.Connection, teaching: Teaching, lessons: str, model: str, update: bytes, sentences: Sequence[str]
+    database: sqlite3.Connection,
+    teaching: Teaching,
+    label_digest: str,
+    model: str,
+    update: bytes,
+    sentences: Sequence[str],
 ) -> None:
     change = "UPDATE teachings SET stage = 'taught', lessons = ?, model = ?, changes = ?, sentences = ? WHERE id = ?"
-    database.execute(change, (lessons, model, update, msgspec.json.encode(sentences), teaching.id))
+    database.execute(change, (label_digest, model, update, msgspec.json.encode(sentences), teaching.id))
     kept = "SELECT id FROM teachings WHERE base = ?1 AND crop = ?2 AND stage = 'taught' ORDER BY id DESC LIMIT ?3"
     database.execute(
         f"DELETE FROM teachings WHERE base = ?1 AND crop = ?2 AND id < (SELECT min(id) FROM ({kept}))",

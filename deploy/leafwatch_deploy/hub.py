@@ -65,7 +65,11 @@ def deploy_hub(remote: Remote, desired: DesiredHub, patience: float, dry_run: bo
     files |= given | ({"password": made_password.encode()} if made_password else {})
     planned = Update.plan(agent, _release(agent, vault, files), installed)  # any refusal comes before the first change
     if dry_run:
-        changes = planned.changes + ["broker"] * (vault != old) + [f"revokes {name}" for name in desired.revoke]
+        changes = [
+            *planned.changes,
+            *(["broker"] if vault != old else []),
+            *(f"revokes {name}" for name in desired.revoke),
+        ]
         return preview(replace(planned, changes=changes)) if changes else unchanged(installed)
 
     broker = agent.ask("set_up_broker", vault=vault, unit=unit_text("leafwatch-broker.service"), revoke=desired.revoke)

@@ -19,7 +19,7 @@ from leafwatch.model.model import Model, load_model
 from leafwatch.model.probes import scout_probe_arrays
 from leafwatch.model.scout import Scout
 from leafwatch.simulation import CONDITIONS, draw_leaf
-from leafwatch.vision.scene import survey
+from leafwatch.vision.scene import preprocess
 
 # Another CPU can tip a few trees at a split, or a few pixels at the leaf's edge.
 _SCORE_TOLERANCE = 0.15
@@ -54,11 +54,15 @@ def check_destination(path: Path) -> None:
 
 def write_model(path: Path, manifest: Manifest, parts: Mapping[str, bytes], feature_spread: Floats) -> None:
     model, pictures = Model(path.stem, Archive(manifest, dict(parts), "")), _probe_pictures()
-    scenes = [survey(rgb) for rgb in pictures.values()]
+    scenes = [preprocess(rgb) for rgb in pictures.values()]
     features = np.array([model.features(scene) for scene in scenes])
     # The floor keeps a feature that never varied in training from failing on its last digit.
     spread = np.maximum(feature_spread, 1e-3 * np.abs(features).max(axis=0) + 1e-6).astype(np.float32)
-    expected = {"features": features, "spread": spread, "overviews": np.array([scene.overview() for scene in scenes])}
+    expected = {
+        "features": features,
+        "spread": spread,
+        "overviews": np.array([scene.global_descriptor() for scene in scenes]),
+    }
     manifest = msgspec.structs.replace(manifest, format_version=_FORMAT_WITHOUT_SCOUT)
     _write(path, manifest, {**parts, **array_parts("probes", expected)}, pictures, model.probabilities(features))
 

@@ -101,7 +101,8 @@ def _sentences(
     if pending:
         earlier = [spells.day_words(spell.first_day) for spell in pending[:-1]]
         sentences.append(spells.infection_words(pending[-1], in_fahrenheit))
-        sentences += [f"Earlier spells began on {', '.join(earlier)}."] * bool(earlier)
+        if earlier:
+            sentences.append(f"Earlier spells began on {', '.join(earlier)}.")
         sentences.append(spells.symptom_words(pending[0].symptoms_from, pending[-1].symptoms_until))
     elif risk == "low":
         sentences.append(f"Yesterday: {spells.hours_words(rule, days[-2], in_fahrenheit)}.")

@@ -21,10 +21,10 @@ class NameQuestion:
 
 def choices_for(classes: Sequence[LeafClass], crop: str | None, said: str | None) -> list[LeafClass]:
     """The model's names, and those that were given anywhere on this crop. `said` is the model's own answer."""
-    names = [*(item.label for item in classes), *sorted({item.label for item in labels.lessons_for(database(), crop)})]
+    names = [*(item.label for item in classes), *sorted({item.label for item in labels.examples_for(database(), crop)})]
     known = [label_names.class_of(label, classes) for label in dict.fromkeys(names)]
     has_healthy = any(item.healthy for item in classes)
-    more = [HEALTHY] * (not crop or not has_healthy or said == HEALTHY) + [UNKNOWN_CAUSE]
+    more = [HEALTHY, UNKNOWN_CAUSE] if not crop or not has_healthy or said == HEALTHY else [UNKNOWN_CAUSE]
     if crop and not has_healthy:  # the plain one serves
         known = [item for item in known if not item.healthy]
     every = {item.label: item for item in (*known, *map(label_names.class_of, more))}

@@ -114,10 +114,10 @@ def _answer(
 def export() -> Response:
     device = device_or_404(request.args["camera"]).id if "camera" in request.args else None
     file = tempfile.TemporaryFile(dir=farm().settings.state_dir)  # noqa: SIM115  # the response closes it
-    lessons = [lesson for lesson in labels.all_lessons(database()) if device in (None, lesson.field)]
+    examples = [example for example in labels.all_examples(database()) if device in (None, example.field)]
     every = "SELECT id FROM devices UNION SELECT id FROM fields"
     write_tiles(
-        database(), lessons, [device] if device else [row[0] for row in database().execute(every)], zone(), file
+        database(), examples, [device] if device else [row[0] for row in database().execute(every)], zone(), file
     )
     file.seek(0)
     return send_file(file, "application/zip", as_attachment=True, download_name=f"reviewed-{device or 'all'}.zip")

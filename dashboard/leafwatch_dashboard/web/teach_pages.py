@@ -35,13 +35,13 @@ def _groups() -> dict[Group, list[Field]]:
 
 
 def _section(group: Group, fields: list[Field]) -> CropSection:
-    lessons, current = labels.lessons_for(database(), fields[0].crop), teachings.current(database(), group)
+    examples, current = labels.examples_for(database(), fields[0].crop), teachings.current(database(), group)
     return CropSection(
         [(field, model_status(database(), field, field.device) if field.device else None) for field in fields],
-        Counter(lesson.label for lesson in lessons),
+        Counter(example.label for example in examples),
         teachings.latest(database(), group),
         current,
-        labels.digest(lessons) != (current.lessons if current else labels.digest([])),
+        labels.digest(examples) != (current.label_digest if current else labels.digest([])),
     )
 
 

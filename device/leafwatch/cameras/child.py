@@ -22,12 +22,12 @@ _PIPE_BYTES = 1024**2
 
 
 class CaptureProcess:
-    """`pulse` is called while it waits, and may raise to give up."""
+    """`heartbeat` is called while it waits, and may raise to give up."""
 
-    def __init__(self, timeout_seconds: float, lock_folder: Path, pulse: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, timeout_seconds: float, lock_folder: Path, heartbeat: Callable[[], None] = lambda: None) -> None:
         self._timeout_seconds = timeout_seconds
         self._lock_path = lock_folder / "camera.lock"
-        self._pulse = pulse
+        self._heartbeat = heartbeat
         self._last: subprocess.Popen[bytes] | None = None
 
     def output_of(
@@ -79,7 +79,7 @@ class CaptureProcess:
         deadline, output, printed = time.monotonic() + self._timeout_seconds, bytearray(), b""
         open_pipes = [picture, words]
         while True:
-            self._pulse()
+            self._heartbeat()
             if time.monotonic() > deadline:
                 raise CameraError(
                     f"The camera gave no frame in {self._timeout_seconds:g} seconds; check its cable and power supply."
@@ -108,7 +108,7 @@ class CaptureProcess:
                 cleanup.callback(os.close, lock)
                 deadline = time.monotonic() + self._timeout_seconds
                 while not _try_lock(lock) and time.monotonic() < deadline:
-                    self._pulse()
+                    self._heartbeat()
                     time.sleep(_POLL_SECONDS)
             yield
 

@@ -21,7 +21,7 @@ def recompress(rgb: Rgb, quality: int = _QUALITY) -> Rgb:
 
 @dataclass(frozen=True)
 class CompressingCamera:
-    """A model is trained on JPEGs and taught on kept frames. A sensor's raw noise would look strange to it."""
+    """A model is trained on JPEGs and taught on kept frames. A sensor's raw noise would look unfamiliar to it."""
 
     camera: Camera
 

@@ -23,14 +23,14 @@ def open_camera(
     settings: CameraSettings,
     base: Path,
     state_dir: Path,
-    pulse: Callable[[], None] = lambda: None,
+    heartbeat: Callable[[], None] = lambda: None,
     daemons_problems: Problems | None = None,
 ) -> Camera:
     """Only the daemon, which gives its problems, moves on through a folder or an inbox. Others just look."""
     if settings.kind in ("folder", "inbox"):
         camera = _open_folder(settings, base, state_dir, daemons_problems)
     else:
-        camera = _open_live(settings, CaptureProcess(settings.timeout_seconds, state_dir, pulse))
+        camera = _open_live(settings, CaptureProcess(settings.timeout_seconds, state_dir, heartbeat))
     if settings.is_on_network or settings.kind == "inbox":
         camera = NightVisionCamera(camera)
     return RotatingCamera(camera, settings.rotation_degrees) if settings.rotation_degrees else camera

@@ -29,7 +29,7 @@ from leafwatch.mqtt.connection import Connection, RefusedError
 from leafwatch.mqtt.credentials import cause_and_remedy
 from leafwatch.mqtt.outbox import damaged_outboxes
 from leafwatch.mqtt.topics import device_topic
-from leafwatch.vision.scene import survey
+from leafwatch.vision.scene import preprocess
 
 Verdict: TypeAlias = Literal["ok", "warning", "failed"]
 _Outcome: TypeAlias = tuple[Verdict, str]
@@ -89,7 +89,7 @@ def _camera(config: Config, base: Path) -> _Outcome:
     except NoNewFrameError as error:
         return "warning", str(error)
     frame = f"It gave a frame of {rgb.shape[1]} x {rgb.shape[0]}"
-    scene = survey(rgb)
+    scene = preprocess(rgb)
     if fault := picture_fault(scene) or (None if shows_leaf(scene) else because("no_leaf")):
         return "warning", f"{frame}, but {fault.words}; look at it with `leafwatch snapshot`, in daylight."
     return "ok", f"{frame}."

@@ -55,13 +55,13 @@ def attend(watch: Watch, status: Status, commands: Commands) -> bool:
 
 
 def run_loop(
-    watch: Watch, status: Status, commands: Commands, signals: Signals, pulse: Callable[[], None], wait: float = 0
+    watch: Watch, status: Status, commands: Commands, signals: Signals, heartbeat: Callable[[], None], wait: float = 0
 ) -> None:
-    """The first turn comes after `wait`. Ends when `pulse` raises."""
+    """The first turn comes after `wait`. Ends when `heartbeat` raises."""
     due, interval = time.monotonic() + wait, watch.config.camera.interval_seconds
     awaits_files = watch.config.pace.awaits_files
     while True:
-        pulse()
+        heartbeat()
         attend(watch, status, commands)
         asked, is_due = commands.take_capture() or signals.capture, time.monotonic() >= due
         if not (asked or is_due or watch.has_more):

@@ -35,12 +35,12 @@ class Record(Struct, frozen=True):
 
 
 class Models:
-    def __init__(self, config: Config, config_folder: Path, problems: Problems, pulse: Callable[[], None]) -> None:
+    def __init__(self, config: Config, config_folder: Path, problems: Problems, heartbeat: Callable[[], None]) -> None:
         self.folder = Path(config.state_dir) / "models"
         self.base: ModelId | None = None
         self.running: ModelId | None = None
         self.record = Record()
-        self._config, self._config_folder, self._problems, self._pulse = config, config_folder, problems, pulse
+        self._config, self._config_folder, self._problems, self._heartbeat = config, config_folder, problems, heartbeat
         self._damaged: set[str] = set()
 
     @property
@@ -139,4 +139,4 @@ class Models:
         return diagnoser
 
     def _open(self, path: Path, name: str | None = None) -> Diagnoser:
-        return Diagnoser(load_model(path, name), self._config.crop, pulse=self._pulse)
+        return Diagnoser(load_model(path, name), self._config.crop, heartbeat=self._heartbeat)

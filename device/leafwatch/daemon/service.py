@@ -62,8 +62,8 @@ class Daemon:
     def __init__(self, config: Config, base: Path, signals: Signals, sleeps: bool, cleanup: ExitStack) -> None:
         self._config, self._signals, self._cleanup, self._systemd = config, signals, cleanup, Systemd()
         state_dir, device_id, problems = Path(config.state_dir), config.device_id, Problems()
-        camera = open_camera(config.camera, base, state_dir, self._pulse, problems)
-        models = Models(config, base, problems, self._pulse)
+        camera = open_camera(config.camera, base, state_dir, self._heartbeat, problems)
+        models = Models(config, base, problems, self._heartbeat)
         diagnoser = models.load()
         cleanup.enter_context(claim(state_dir))
         outbox = Outbox(state_dir / OUTBOX_FILE, int(config.storage.outbox_megabytes * 1e6), problems)
@@ -89,7 +89,7 @@ class Daemon:
         self._link = Link(config.mqtt, device_id, sender, problems, topics, self._commands.handle)
         self._watch = Watch(config, camera, models, diagnoser, outbox, memory, clock, frames, thumbnails, problems)
         self._weather = WeatherReporter(outbox, problems) if config.weather_sensor else None
-        viewfinder = open_camera(config.camera, base, state_dir, self._pulse)
+        viewfinder = open_camera(config.camera, base, state_dir, self._heartbeat)
         aimer = Aimer(config, viewfinder, outbox, allowance, partial(sender.retain_json, "aim"))
         self._status = Status(self._watch, sender, allowance, self._commands, downloads, aimer, state_dir, sleeps)
 
@@ -101,7 +101,7 @@ class Daemon:
         if self._config.power == "timer":  # the update agent switches the board off, unless someone is working on it
             self._turn_and_deliver()
             self._status.is_done, wait = True, self._config.camera.interval_seconds
-        run_loop(self._watch, self._status, self._commands, self._signals, self._pulse, wait)
+        run_loop(self._watch, self._status, self._commands, self._signals, self._heartbeat, wait)
         return True
 
     def run_once(self) -> bool:
@@ -110,12 +110,12 @@ class Daemon:
         return self._watch.activity != "fault"
 
     def _turn_and_deliver(self) -> None:
-        self._pulse()
+        self._heartbeat()
         self._watch.turn()
         while self._watch.has_more:
-            self._pulse()
+            self._heartbeat()
             self._watch.turn()
-        self._watch.thumbnails.finish(self._pulse)
+        self._watch.thumbnails.finish(self._heartbeat)
         self._status.publish_state()
         self._status.publish_health()
         done_at = time.monotonic()
@@ -125,7 +125,7 @@ class Daemon:
             if time.monotonic() - progressed_at > self._config.mqtt.timeout_seconds and not self._link.is_uploading:
                 log.info("What is not delivered waits in the outbox for the next run.")
                 break
-            self._pulse()
+            self._heartbeat()
             if attend(self._watch, self._status, self._commands):
                 done_at = time.monotonic()
             time.sleep(0.05)
@@ -137,7 +137,7 @@ class Daemon:
         self._cleanup.callback(self._link.stop)
         self._cleanup.callback(self._watch.thumbnails.stop)
 
-    def _pulse(self) -> None:
+    def _heartbeat(self) -> None:
         """Called from the loop's own thread as it works or waits, so a frozen loop starves the watchdog."""
         if self._signals.stop:
             raise Stopping

@@ -58,9 +58,9 @@ class ThumbnailMaker:
                 time.sleep(0.02)
         return explained[0] if explained else self._draw(rgb, diagnosis, diagnosis_id, explained=False)
 
-    def finish(self, pulse: Callable[[], None]) -> None:
+    def finish(self, heartbeat: Callable[[], None]) -> None:
         while self._waiting or self._busy:
-            pulse()
+            heartbeat()
             time.sleep(0.05)
 
     def stop(self) -> None:

@@ -11,7 +11,7 @@ from leafwatch.diagnosis.result import Box
 from leafwatch.diagnosis.tiling import Tiling, cut
 from leafwatch.diagnosis.verdict import Judge, TileView
 from leafwatch.model.model import Model
-from leafwatch.vision.scene import survey
+from leafwatch.vision.scene import preprocess
 
 _TILE_SIZES = (128, 192, 256, 384, 512, 768, 1024)
 _TILES_PER_SIZE = 16
@@ -21,11 +21,11 @@ def view_tiles(judge: Judge, rgb: Rgb, tiling: Tiling) -> dict[Box, TileView]:
     return {box: judge.view(cut(rgb, box)) for box in tiling.boxes(*rgb.shape[:2])}
 
 
-def strangeness_by_tile_size(model: Model, rgb: Rgb, tiling: Tiling) -> dict[int, float]:
+def novelty_by_tile_size(model: Model, rgb: Rgb, tiling: Tiling) -> dict[int, float]:
     """The median over a sample of leaf tiles. Sizes that show no leaf are left out."""
     medians = {}
     for size, tiles in _samples_by_size(rgb, tiling):
-        if values := [model.assess(scene).strangeness for scene in map(survey, tiles) if shows_leaf(scene)]:
+        if values := [model.assess(scene).novelty for scene in map(preprocess, tiles) if shows_leaf(scene)]:
             medians[size] = float(np.median(values))
     return dict(sorted(medians.items()))
 

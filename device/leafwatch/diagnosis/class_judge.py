@@ -11,7 +11,7 @@ from leafwatch.diagnosis.result import Box
 from leafwatch.diagnosis.tiling import corner_boxes, cut
 from leafwatch.diagnosis.verdict import TileView, Verdict
 from leafwatch.model.model import Model
-from leafwatch.vision.scene import survey
+from leafwatch.vision.scene import preprocess
 
 
 class ClassJudge:
@@ -23,9 +23,11 @@ class ClassJudge:
     def judge_closeup(self, rgb: Rgb) -> Verdict:
         return self._verdict(self._examiner.examine(rgb))
 
-    def judge_frame(self, rgb: Rgb, boxes: Sequence[Box], pulse: Callable[[], None]) -> tuple[Verdict, list[Verdict]]:
+    def judge_frame(
+        self, rgb: Rgb, boxes: Sequence[Box], heartbeat: Callable[[], None]
+    ) -> tuple[Verdict, list[Verdict]]:
         def examine(box: Box) -> Finding:
-            pulse()
+            heartbeat()
             return self._examiner.examine(cut(rgb, box))
 
         findings = [examine(box) for box in boxes]
@@ -37,7 +39,7 @@ class ClassJudge:
         return self._verdict(finding), [self._verdict(tile) for tile in findings]
 
     def view(self, rgb: Rgb) -> TileView:
-        scene = survey(rgb)
+        scene = preprocess(rgb)
         verdict = self._verdict(self._examiner.examine_scene(scene))
         return TileView(verdict, scene.leaf_mask, scene_quality(scene).sharpness)
 

@@ -10,7 +10,7 @@ from leafwatch.diagnosis.quality import picture_fault, shows_leaf
 from leafwatch.diagnosis.reasons import Reason, because
 from leafwatch.diagnosis.result import Status
 from leafwatch.model.model import Assessment, Model
-from leafwatch.vision.scene import Scene, survey
+from leafwatch.vision.scene import Scene, preprocess
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Examiner:
         self._competes = np.isin(np.arange(len(model.classes)), self.competing)
 
     def examine(self, rgb: Rgb) -> Finding:
-        return self.examine_scene(survey(rgb))
+        return self.examine_scene(preprocess(rgb))
 
     def examine_scene(self, scene: Scene) -> Finding:
         assessment = self.model.assess(scene)
@@ -55,8 +55,8 @@ class Examiner:
         refusal = self.model.manifest.refusal
         best = assessment.probabilities.argmax()
         confident = assessment.probabilities[best] >= refusal.min_confidence
-        # A close call between two classes raises strangeness too, but only a little.
-        if assessment.strangeness > refusal.max_strangeness + (0 if confident else 1):
+        # A close call between two classes raises novelty too, but only a little.
+        if assessment.novelty > refusal.max_novelty + (0 if confident else 1):
             return because("unfamiliar")
         if not confident:
             return because("no_clear_match")

@@ -37,14 +37,14 @@ class Examination:
 
 
 class Diagnoser:
-    """Without a tiling, a picture is one close-up whatever its size. `pulse` is called for each tile."""
+    """Without a tiling, a picture is one close-up whatever its size. `heartbeat` is called for each tile."""
 
     def __init__(
         self,
         model: AnyModel,
         crop: str | None = None,
         tiling: Tiling | None = None,
-        pulse: Callable[[], None] = lambda: None,
+        heartbeat: Callable[[], None] = lambda: None,
         threads: int | None = None,
     ) -> None:
         self.model = model
@@ -52,7 +52,7 @@ class Diagnoser:
             ScoutJudge(model, crop, threads or usable_cores()) if isinstance(model, Scout) else ClassJudge(model, crop)
         )
         self._tiling = tiling
-        self._pulse = pulse
+        self._heartbeat = heartbeat
         self.model_id = ModelId(model.name, model.sha256)
         self.competing_classes = tuple(model.classes[index] for index in self.judge.competing)
 
@@ -65,7 +65,7 @@ class Diagnoser:
             verdict = self.judge.judge_closeup(rgb)
             return Examination(self._report(verdict, source, None), whole, [verdict])
         boxes = tiling.boxes(*rgb.shape[:2])
-        verdict, tiles = self.judge.judge_frame(rgb, boxes, self._pulse)
+        verdict, tiles = self.judge.judge_frame(rgb, boxes, self._heartbeat)
         return Examination(
             self._report(verdict, source, None if boxes == whole else _summarise(boxes, tiles)), boxes, tiles
         )

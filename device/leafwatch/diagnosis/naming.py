@@ -17,17 +17,17 @@ def candidates_of(classes: Sequence[LeafClass], probabilities: Floats, among: Se
     return tuple(Candidate(classes[index].label, round(float(probabilities[index]), 4)) for index in ranking)
 
 
-def name_limits(manifest: Manifest, is_like_lessons: bool) -> tuple[float, float]:
+def name_limits(manifest: Manifest, is_like_taught: bool) -> tuple[float, float]:
     """The least confidence and the most novelty."""
-    if manifest.teaching and is_like_lessons:
+    if manifest.teaching and is_like_taught:
         return manifest.teaching.min_confidence, manifest.teaching.max_novelty
-    return manifest.refusal.min_confidence, manifest.refusal.max_strangeness
+    return manifest.refusal.min_confidence, manifest.refusal.max_novelty
 
 
 def name(decision: Decision, manifest: Manifest, competing: Ints) -> tuple[str | None, tuple[Candidate, ...]]:
     """The label and the candidates. Ruling out other crops is no evidence, so nothing is scaled back up to 1."""
-    classes, like_lessons = manifest.classes, sum(tile.is_like_lessons for tile in decision.deciding)
-    min_confidence, max_novelty = name_limits(manifest, 2 * like_lessons > len(decision.deciding))
+    classes, like_taught = manifest.classes, sum(tile.is_like_taught for tile in decision.deciding)
+    min_confidence, max_novelty = name_limits(manifest, 2 * like_taught > len(decision.deciding))
     probabilities = np.mean([tile.probabilities for tile in decision.deciding], axis=0)
     overall = candidates_of(classes, probabilities, competing.tolist())
     if decision.reason:

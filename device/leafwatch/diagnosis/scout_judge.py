@@ -26,8 +26,10 @@ class ScoutJudge:
     def judge_closeup(self, rgb: Rgb) -> Verdict:
         return self._judge_tile(self._model.examine(rgb), in_frame=False)
 
-    def judge_frame(self, rgb: Rgb, boxes: Sequence[Box], pulse: Callable[[], None]) -> tuple[Verdict, list[Verdict]]:
-        tiles = self.examine_tiles(rgb, boxes, pulse)
+    def judge_frame(
+        self, rgb: Rgb, boxes: Sequence[Box], heartbeat: Callable[[], None]
+    ) -> tuple[Verdict, list[Verdict]]:
+        tiles = self.examine_tiles(rgb, boxes, heartbeat)
         columns = len({box.x for box in boxes})
         verdict = self._verdict(decide_frame(tiles, columns, self._model.thresholds), tiles)
         return verdict, [self._judge_tile(tile, in_frame=len(tiles) > 1) for tile in tiles]
@@ -37,12 +39,12 @@ class ScoutJudge:
         leaves = self._model.masks(rgb, tile).leaves
         return TileView(self._judge_tile(tile, in_frame=True), leaves, tile.quality.sharpness)
 
-    def examine_tiles(self, rgb: Rgb, boxes: Sequence[Box], pulse: Callable[[], None]) -> list[Evidence]:
-        """`pulse` is called on this thread, once for each tile, so a stuck encoder starves the watchdog."""
+    def examine_tiles(self, rgb: Rgb, boxes: Sequence[Box], heartbeat: Callable[[], None]) -> list[Evidence]:
+        """`heartbeat` is called on this thread, once for each tile, so a stuck encoder starves the watchdog."""
         pool, tiles = ThreadPoolExecutor(self._threads, "tiles"), []
         try:
             for future in [pool.submit(self._model.examine, cut(rgb, box), len(boxes) > 1) for box in boxes]:
-                pulse()
+                heartbeat()
                 tiles.append(future.result())
         finally:
             pool.shutdown(cancel_futures=True)

@@ -42,7 +42,9 @@ class Judge(Protocol):
 
     def judge_closeup(self, rgb: Rgb) -> Verdict: ...
 
-    def judge_frame(self, rgb: Rgb, boxes: Sequence[Box], pulse: Callable[[], None]) -> tuple[Verdict, list[Verdict]]:
+    def judge_frame(
+        self, rgb: Rgb, boxes: Sequence[Box], heartbeat: Callable[[], None]
+    ) -> tuple[Verdict, list[Verdict]]:
         """The frame's verdict, and each tile's."""
         ...
 

@@ -13,7 +13,7 @@ from leafwatch.explanation.symptom_lime import explain_symptoms
 from leafwatch.explanation.thumbnail import draw_thumbnail, spot_caption
 from leafwatch.model.model import AnyModel
 from leafwatch.model.scout import Scout
-from leafwatch.vision.scene import survey
+from leafwatch.vision.scene import preprocess
 
 _MOST_MARKS = 5
 _SPOT_PIXELS = (256, 512)  # across the square that is shown: the model knows leaves of about that size
@@ -52,7 +52,7 @@ def illustrate(model: AnyModel, rgb: Rgb, diagnosis: Diagnosis, comment: str = "
         explanation = explain_symptoms(model, cut(rgb, box), of_health=diagnosis.status == "healthy")
     else:
         label = [leaf_class.label for leaf_class in model.classes].index(diagnosis.label)
-        explanation = explain(model, find_superpixels(survey(cut(rgb, box))), label)
+        explanation = explain(model, find_superpixels(preprocess(cut(rgb, box))), label)
     marked = np.isin(explanation.superpixels.of_pixel, marked_superpixels(explanation))
     jpeg = draw_thumbnail(diagnosis, cut(rgb, box), marked, (rgb, box) if sick else None, comment)
     return Illustration(jpeg, box, explanation)

@@ -13,7 +13,7 @@ from leafwatch.explanation.hiding import contributions
 from leafwatch.explanation.superpixels import Superpixels
 from leafwatch.model.model import AnyModel, Model
 from leafwatch.vision.pooled import features_from_means
-from leafwatch.vision.scene import survey
+from leafwatch.vision.scene import preprocess
 
 SAMPLES = 1000
 _KERNEL_WIDTH = 0.25
@@ -85,7 +85,7 @@ def explain_with_package(model: Model, superpixels: Superpixels, label: int) -> 
 
     def probabilities(pictures: Rgb) -> Floats:
         # The untouched sample is the photo itself, so that it scores what the diagnosis did.
-        scenes = (scene if np.array_equal(picture, scene.rgb) else survey(picture) for picture in pictures)
+        scenes = (scene if np.array_equal(picture, scene.rgb) else preprocess(picture) for picture in pictures)
         return model.probabilities(np.array([model.features(version) for version in scenes]))
 
     return run_lime_package(probabilities, superpixels, label)

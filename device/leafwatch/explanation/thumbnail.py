@@ -112,7 +112,7 @@ def _caption(diagnosis: Diagnosis, has_marks: bool) -> Caption:
         elif diagnosis.label == UNKNOWN_CAUSE:
             headline, _, hint = cause_words(diagnosis.label, label_pairs(diagnosis.candidates)).partition(". ")
             lines = [(headline, 22), *([(_spoken(hint), 18)] if _spoken(hint) else [])]
-        marks = ["Evidence outlined"] * has_marks
+        marks = ["Evidence outlined"] if has_marks else []
         is_long = diagnosis.label == UNKNOWN_CAUSE and diagnosis.tiles
         lines += [(line, 18) for line in ([detail, *marks] if is_long else [". ".join([detail, *marks])])]
     return lines

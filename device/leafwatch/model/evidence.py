@@ -23,7 +23,7 @@ class Evidence:
     brown_share: float  # soil, straw or dead leaves
     probabilities: Floats  # of all the model's classes
     novelty: float = np.inf
-    is_like_lessons: bool = False  # the nearest picture that the model knows was taught
+    is_like_taught: bool = False  # the nearest picture that the model knows was taught
     symptom_score: float = NO_SYMPTOMS
     symptom_map: Floats = field(default_factory=_empty_map)
     plant_score: float = -1.0  # near 1 if the picture as a whole looks like a plant

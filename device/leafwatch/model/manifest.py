@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from leafwatch.model.thresholds import Thresholds
 from leafwatch.vision.recipes import Recipe
@@ -34,7 +34,7 @@ class Refusal(Struct, frozen=True):
     """When to name no class. The trainer sets these on held-out groups."""
 
     min_confidence: float
-    max_strangeness: float
+    max_novelty: float = field(name="max_strangeness")  # its key in every version of the file
     false_alarm_rate: float  # how often a healthy picture is still called diseased
 
 
@@ -42,9 +42,9 @@ class Teaching(Struct, frozen=True):
     """The numbers that go with a scout's taught/ part."""
 
     base: ModelId
-    caution: float  # the lessons must lower a patch's score by more than this before it falls
+    caution: float  # teaching must lower a patch's score by more than this before it falls
     max_drop: float  # and it falls by at most this
-    elm_weight: float  # this and the rest are for pictures like the lessons
+    elm_weight: float  # this and the rest are for pictures like the taught ones
     unknown_score: float  # that a class must outdo
     min_confidence: float
     max_novelty: float

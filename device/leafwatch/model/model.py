@@ -27,7 +27,7 @@ BACKBONE_PART = "backbone.onnx"
 @dataclass(frozen=True)
 class Assessment:
     probabilities: Floats
-    strangeness: float
+    novelty: float
 
 
 class Model:
@@ -57,16 +57,16 @@ class Model:
         return self._scores(features).probabilities(self.manifest.calibration)
 
     def assess(self, scene: Scene) -> Assessment:
-        probabilities, strangeness = self.assess_rows(self.features(scene)[None], scene.overview()[None])
-        return Assessment(probabilities[0], float(strangeness[0]))
+        probabilities, novelty = self.assess_rows(self.features(scene)[None], scene.global_descriptor()[None])
+        return Assessment(probabilities[0], float(novelty[0]))
 
-    def assess_rows(self, features: Floats, overviews: Floats) -> tuple[Floats, Floats]:
-        """Probabilities and strangeness."""
+    def assess_rows(self, features: Floats, global_descriptors: Floats) -> tuple[Floats, Floats]:
+        """Probabilities and novelty."""
         scores = self._scores(features)
-        strangeness = self._novelty.strangeness_of(overviews, scores)
+        novelty = self._novelty.score_of(global_descriptors, scores)
         if self._taught_novelty:
-            strangeness = np.minimum(strangeness, self._taught_novelty.strangeness(overviews, scores.raw))
-        return scores.probabilities(self.manifest.calibration), strangeness
+            novelty = np.minimum(novelty, self._taught_novelty.score(global_descriptors, scores.raw))
+        return scores.probabilities(self.manifest.calibration), novelty
 
     def _scores(self, features: Floats) -> Scores:
         if not np.isfinite(features).all():  # a forest would classify NaN without complaint

@@ -10,12 +10,12 @@ from leafwatch.arrays import Floats, Rgb
 from leafwatch.model.archive import Archive
 from leafwatch.model.manifest import Probe
 from leafwatch.model.scout import Scout
-from leafwatch.vision.scene import Scene, survey
+from leafwatch.vision.scene import Scene, preprocess
 
 # The mean difference allowed in the features, in standard deviations of the training photos.
 # Scores alone could miss swapped channels, since a wrong picture can still land in the same class.
 _FEATURE_TOLERANCE = 0.02
-_OVERVIEW_TOLERANCE = 0.02  # of the overview's length
+_DESCRIPTOR_TOLERANCE = 0.02  # of the global descriptor's length
 # The mean difference allowed in each part of a scout's evidence. Another processor rounds differently, and int8
 # layers enlarge that until it is as large as their own rounding error.
 _EVIDENCE_TOLERANCES = {
@@ -47,14 +47,16 @@ def failed_probes(
         raise ValueError("the probes and their features differ in number")
     failures = []
     for number, probe, rgb in _pictures(archive):
-        scene = survey(rgb)
+        scene = preprocess(rgb)
         features = features_of(scene)
         feature_drift = np.minimum(np.abs(features - expected["features"][number]) / expected["spread"], 1).mean()
         score_drift = np.abs(probabilities_of(features[None])[0] - probe.scores).max()
         passes = feature_drift <= _FEATURE_TOLERANCE and score_drift <= probe.tolerance
         if "overviews" in expected:  # stored models may lack them
-            overview = expected["overviews"][number]
-            passes &= np.linalg.norm(scene.overview() - overview) <= _OVERVIEW_TOLERANCE * np.linalg.norm(overview)
+            global_descriptor = expected["overviews"][number]
+            passes &= np.linalg.norm(
+                scene.global_descriptor() - global_descriptor
+            ) <= _DESCRIPTOR_TOLERANCE * np.linalg.norm(global_descriptor)
         if not passes:
             failures.append(probe.part)
     return failures
@@ -71,7 +73,7 @@ def evidence_values(scout: Scout, rgb: Rgb) -> dict[str, Floats]:
         "plant_score": evidence.plant_score,
         # Scaled so that the mean difference is the share of probability that has moved.
         "class_shares": evidence.probabilities * len(evidence.probabilities) / 2,
-        "novelty": np.log(evidence.novelty + scout.manifest.refusal.max_strangeness),
+        "novelty": np.log(evidence.novelty + scout.manifest.refusal.max_novelty),
         "distance": evidence.distance,
         "shares": [evidence.leaf_share, evidence.green_share, evidence.brown_share, evidence.lesion_share],
         "quality": [quality.sharpness, quality.blown_share, quality.grey, *quality.highlights / 255],

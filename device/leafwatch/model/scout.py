@@ -13,7 +13,7 @@ from leafwatch.model.evidence import Evidence
 from leafwatch.model.forest import Forest
 from leafwatch.model.patch_heads import Basis, PatchElm, linear, tile_score
 from leafwatch.model.scores import Scores
-from leafwatch.model.taught import TaughtPatchElm, taught_probabilities, with_lessons
+from leafwatch.model.taught import TaughtPatchElm, taught_probabilities, with_taught_neurons
 from leafwatch.vision.patches import GRID, fineness, is_green, patch_colours, to_input, to_lab, to_pixels
 from leafwatch.vision.picture_quality import measure_quality
 from leafwatch.vision.severity import mark_leaves, mark_lesions
@@ -53,7 +53,10 @@ class Scout:
             taught = archive.arrays("taught")
             limits = (teaching.caution, teaching.max_drop)
             head = TaughtPatchElm(head.centres, head.output_weights, taught["symptom_weights"], *limits)
-            elm, plant_weights = with_lessons(elm, taught["centres"], taught["weight_changes"]), taught["plant_weights"]
+            elm, plant_weights = (
+                with_taught_neurons(elm, taught["centres"], taught["weight_changes"]),
+                taught["plant_weights"],
+            )
         self.symptom_head, self._cause_elm, self._plant_weights = head, elm, plant_weights
 
     def examine(self, original: Rgb, may_skip: bool = False) -> Evidence:
@@ -93,12 +96,12 @@ class Scout:
     def with_findings(self, evidence: Evidence, patches: Floats, descriptor: Floats) -> Evidence:
         """Fills in what the heads that can be taught make of those features."""
         symptom_map = self.symptom_head.scores(patches)
-        probabilities, novelty, is_like_lessons = self.causes(descriptor[None])
+        probabilities, novelty, is_like_taught = self.causes(descriptor[None])
         return replace(
             evidence,
             probabilities=probabilities[0],
             novelty=float(novelty[0]),
-            is_like_lessons=bool(is_like_lessons[0]),
+            is_like_taught=bool(is_like_taught[0]),
             symptom_score=float(tile_score(symptom_map)),
             symptom_map=symptom_map,
             plant_score=float(linear(self._basis.whole_picture(descriptor), self._plant_weights)),
@@ -117,15 +120,15 @@ class Scout:
         return Scores(elm.scores(descriptors), np.pad(votes, [(0, 0), (0, len(self.classes) - votes.shape[1])]))
 
     def causes(self, descriptors: Floats) -> tuple[Floats, Floats, Mask]:
-        """For each row of descriptors: class probabilities, a novelty score, and whether it is like the lessons."""
+        """For each row of descriptors: class probabilities, a novelty score, and whether it is like a taught photo."""
         scores, (neurons, novelty) = self.cause_scores(descriptors), self._cause_elm.nearest(descriptors)
-        probabilities, is_like_lessons = (
+        probabilities, is_like_taught = (
             scores.probabilities(self.manifest.calibration),
             neurons >= self._trained_neurons,
         )
         if teaching := self.manifest.teaching:
-            probabilities[is_like_lessons] = taught_probabilities(scores.raw[is_like_lessons], teaching)
-        return probabilities, novelty, is_like_lessons
+            probabilities[is_like_taught] = taught_probabilities(scores.raw[is_like_taught], teaching)
+        return probabilities, novelty, is_like_taught
 
     def masks(self, rgb: Rgb, evidence: Evidence) -> Masks:
         """At the picture's own size."""

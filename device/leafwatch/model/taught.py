@@ -12,7 +12,7 @@ from leafwatch.model.patch_heads import PatchElm
 
 @dataclass(frozen=True)
 class TaughtPatchElm(PatchElm):
-    """Lessons may raise a score freely. They may lower it only with a margin, and only so far."""
+    """Teaching may raise a score freely. It may lower it only with a margin, and only so far."""
 
     taught_weights: Floats
     caution: float
@@ -24,15 +24,15 @@ class TaughtPatchElm(PatchElm):
         return np.asarray(np.maximum(np.clip(base, taught, taught + self.caution), base - self.max_drop))
 
 
-def with_lessons(elm: RadialElm, centres: Floats, weight_changes: Floats) -> RadialElm:
-    """The lessons' neurons follow the base's, and so do their classes."""
+def with_taught_neurons(elm: RadialElm, centres: Floats, weight_changes: Floats) -> RadialElm:
+    """The taught neurons follow the base's, and so do their classes."""
     growth = np.subtract(weight_changes.shape, elm.output_weights.shape)
     weights = np.pad(elm.output_weights, [(0, more) for more in growth]) + weight_changes
     return replace(elm, centres=np.vstack([elm.centres, centres]), output_weights=weights)
 
 
 def taught_probabilities(scores: Floats, teaching: Teaching) -> Floats:
-    """For pictures like the lessons, which the forest has never seen. The rest to 1 is "a cause that nobody taught"."""
+    """For pictures like the taught ones, which the forest has not seen. The rest to 1 is an untaught cause."""
     logits = teaching.elm_weight * (scores.astype(np.float64) - teaching.unknown_score)
     odds = np.exp(logits.clip(max=50))
     return np.asarray(odds / (1 + odds.sum(axis=1, keepdims=True)))

@@ -49,7 +49,7 @@ class Scene:
     def colours(self) -> Floats:
         return colour_bins(shrink_by(self.rgb, CELL_PIXELS))
 
-    def overview(self) -> Floats:
+    def global_descriptor(self) -> Floats:
         """The look of the whole picture, background included. It can raise doubt, but never names a class."""
         even = np.full(self.cover.size, 1 / self.cover.size, dtype=np.float32)
         mean = self.texture @ even
@@ -58,7 +58,7 @@ class Scene:
         return np.concatenate([mean, np.sqrt(variance), np.sqrt(even @ self.colours)])
 
 
-def survey(rgb: Rgb) -> Scene:
+def preprocess(rgb: Rgb) -> Scene:
     working = resize_keeping_shape(rgb, SCENE_SIZE)
     leaves = find_leaves(working)
     return Scene(rgb, working, leaves.mask, find_lesions(working, leaves.mask), leaves.green_share)

@@ -8,7 +8,7 @@ from pathlib import Path
 from leafwatch.errors import DataError
 from leafwatch.vision.photos import PHOTO_SUFFIXES, is_clutter, printable_path
 from leafwatch.wording import class_key, condition_words
-from leafwatch_dashboard.lesson_list import LESSON_LIST_FILE
+from leafwatch_dashboard.label_list import LABEL_LIST_FILE
 from leafwatch_trainer.data.class_names import (
     CROP_SEPARATOR,
     after_crop,
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 _IS_TEST = dict.fromkeys(("train", "training", "val", "valid", "validation"), False) | {"test": True, "testing": True}
 _SPLIT_FILLERS = {"set", "data", "dataset", "images", "photos"}
-_ROOT_FILES = (GROUPS_FILE, LESSON_LIST_FILE)  # these lie beside class folders
+_ROOT_FILES = (GROUPS_FILE, LABEL_LIST_FILE)  # these lie beside class folders
 _DEEPEST = 8  # it also ends a link back to a folder above
 
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from leafwatch.arrays import Floats, Rgb
 from leafwatch.cameras.compression import recompress
-from leafwatch.vision.scene import survey
+from leafwatch.vision.scene import preprocess
 
 # Yellowing, rust, dead brown, black, mildew and straw.
 _BLEMISH_COLOURS = ((205, 190, 60), (190, 115, 40), (115, 80, 45), (50, 40, 30), (205, 205, 190), (190, 165, 110))
@@ -46,7 +46,7 @@ def blemish(rgb: Rgb, rng: np.random.Generator) -> Rgb:
 
     Trained as "no answer", these make `healthy` mean unmarked leaves, not just the healthy photos' scenery.
     """
-    scene = survey(rgb)
+    scene = preprocess(rgb)
     shape = scene.leaf_mask.shape
     grain = np.exp(rng.uniform(np.log(2), np.log(14)))
     pattern = noise(shape, grain, grain * rng.choice([1, 1, 5]), rng) + 0.3 * noise(shape, 1.2, 1.2, rng)

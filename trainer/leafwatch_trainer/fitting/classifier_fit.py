@@ -47,7 +47,9 @@ def hold_out(recipe: Recipe, table: FeatureTable, folds: Ints, class_count: int,
         )
         scores.append(classifiers.scores(unseen.features))
         signs.append(
-            refusal.fit_novelty(seen.overviews, seen.labels, class_count).signs(unseen.overviews, scores[-1].raw)
+            refusal.fit_novelty(seen.global_descriptors, seen.labels, class_count).signs(
+                unseen.global_descriptors, scores[-1].raw
+            )
         )
     elm, forest = (
         [part for part in parts if part is not None] for parts in zip(*((s.elm, s.forest) for s in scores), strict=True)
@@ -69,13 +71,13 @@ def fit_model(
     probabilities = held_out.scores.probabilities(calibration)
     confidence, best = probabilities.max(axis=1), probabilities.argmax(axis=1)
 
-    novelty = refusal.fit_novelty(table.overviews, table.labels, len(classes))
+    novelty = refusal.fit_novelty(table.global_descriptors, table.labels, len(classes))
     novelty = refusal.scale_novelty(novelty, held_out.novelty_signs[photos])
-    strangeness = novelty.combine(held_out.novelty_signs)
+    novelty_scores = novelty.combine(held_out.novelty_signs)
     min_confidence = refusal.choose_min_confidence(confidence[photos], (best == truth)[photos])
     confident = held_out.table.is_fit & (confidence >= min_confidence)
-    max_strangeness = refusal.choose_max_strangeness(strangeness[photos], confident[photos])
-    answered = confident & (strangeness <= max_strangeness)
+    max_novelty = refusal.choose_max_novelty(novelty_scores[photos], confident[photos])
+    answered = confident & (novelty_scores <= max_novelty)
 
     healthy = [index for index, leaf_class in enumerate(classes) if leaf_class.healthy]
     alarms = (answered & ~np.isin(best, healthy))[np.isin(truth, healthy)]
@@ -85,7 +87,7 @@ def fit_model(
         classes=tuple(classes),
         ridge=ridge,
         calibration=calibration,
-        refusal=Refusal(min_confidence, max_strangeness, refusal.false_alarm_rate(alarms)),
+        refusal=Refusal(min_confidence, max_novelty, refusal.false_alarm_rate(alarms)),
         scores={"photos": int(photos.sum())}
         | {f"validation_{name}": round(float(outcome[photos].mean()), 4) for name, outcome in outcomes.items()},
     )

@@ -21,7 +21,7 @@ from leafwatch.vision.picture_quality import is_grey
 from leafwatch.vision.pooled import Dictionary, Learnt
 from leafwatch.vision.recipes import Recipe
 from leafwatch.vision.resize import resize_keeping_shape
-from leafwatch.vision.scene import SCENE_SIZE, survey
+from leafwatch.vision.scene import SCENE_SIZE, preprocess
 from leafwatch_trainer.execution.cache import Arrays
 from leafwatch_trainer.execution.executor import Executor
 from leafwatch_trainer.execution.jobs import Job
@@ -52,7 +52,7 @@ class FeatureTable:
     """A row for each picture: a photo or a copy."""
 
     features: Floats
-    overviews: Floats
+    global_descriptors: Floats
     labels: Ints
     photo_numbers: Ints
     is_original: Mask
@@ -130,7 +130,7 @@ def _manageable(rgb: Rgb) -> Rgb:
 
 def _sample(path: Path, seed: Sequence[int], count: int) -> Arrays:
     rng = np.random.default_rng(seed)
-    scene = survey(augment(_manageable(read_photo(path)), rng))
+    scene = preprocess(augment(_manageable(read_photo(path)), rng))
     return {"cells": scene.texture[:, rng.choice(scene.cells, count)].T}
 
 
@@ -142,9 +142,11 @@ def _extract(
     if is_grey(rgb):
         raise PhotoError("the photo is grey")
     rows = []
-    for scene in map(survey, chain([rgb], _copies_of(rgb, neighbour, copies) if copies else [])):
-        rows.append((extractor.features(scene), scene.overview(), shows_leaf(scene) and picture_fault(scene) is None))
-    return dict(zip(("features", "overviews", "is_fit"), map(np.array, zip(*rows, strict=True)), strict=True))
+    for scene in map(preprocess, chain([rgb], _copies_of(rgb, neighbour, copies) if copies else [])):
+        rows.append(
+            (extractor.features(scene), scene.global_descriptor(), shows_leaf(scene) and picture_fault(scene) is None)
+        )
+    return dict(zip(("features", "global_descriptors", "is_fit"), map(np.array, zip(*rows, strict=True)), strict=True))
 
 
 def _copies_of(rgb: Rgb, neighbour: Path, copies: _Copies) -> Iterator[Rgb]:

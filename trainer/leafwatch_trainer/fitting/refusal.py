@@ -13,14 +13,16 @@ _MIN_SPREAD = 0.25  # a sign that hardly varied in training must not become a ha
 _CONFIDENCE_STEPS = (0.7, 0.75, 0.8, 0.85)
 _ANSWERS_RIGHT_WANTED = 0.992
 _SHARE_ANSWERED = 0.9
-_MIN_SHARE_STRANGE = 0.03
+_MIN_SHARE_NOVEL = 0.03
 
 
-def fit_novelty(overviews: Floats, labels: Ints, class_count: int) -> Novelty:
+def fit_novelty(global_descriptors: Floats, labels: Ints, class_count: int) -> Novelty:
     """Its scale is still to be set, by scale_novelty."""
-    scale = feature_scale(overviews)
-    whitening = within_class_whitening(overviews / scale, labels, class_count, _COVARIANCE_FLOOR) / scale[:, None]
-    return Novelty(class_means(overviews, labels, class_count), whitening, np.zeros(2), np.ones(2))
+    scale = feature_scale(global_descriptors)
+    whitening = (
+        within_class_whitening(global_descriptors / scale, labels, class_count, _COVARIANCE_FLOOR) / scale[:, None]
+    )
+    return Novelty(class_means(global_descriptors, labels, class_count), whitening, np.zeros(2), np.ones(2))
 
 
 def scale_novelty(novelty: Novelty, held_out_signs: Floats) -> Novelty:
@@ -36,10 +38,10 @@ def choose_min_confidence(confidence: Floats, right: Mask) -> float:
     return _CONFIDENCE_STEPS[-1]
 
 
-def choose_max_strangeness(strangeness: Floats, confident: Mask) -> float:
+def choose_max_novelty(novelty: Floats, confident: Mask) -> float:
     """One familiar photo in ten may go unanswered. What low confidence leaves of that goes to novelty."""
-    kept = min(_SHARE_ANSWERED / max(confident.mean(), 1e-9), 1 - _MIN_SHARE_STRANGE)
-    return round(float(np.quantile(strangeness[confident] if confident.any() else strangeness, kept)), 4)
+    kept = min(_SHARE_ANSWERED / max(confident.mean(), 1e-9), 1 - _MIN_SHARE_NOVEL)
+    return round(float(np.quantile(novelty[confident] if confident.any() else novelty, kept)), 4)
 
 
 def false_alarm_rate(alarms: Mask) -> float:

@@ -13,7 +13,7 @@ from leafwatch.model.scout import Scout
 from leafwatch.vision import texture
 from leafwatch.vision.patches import to_input, to_pixels
 from leafwatch.vision.recipes import ILDD, RESIZES, SEGMENTATIONS, Recipe
-from leafwatch.vision.scene import survey
+from leafwatch.vision.scene import preprocess
 
 Steps = dict[str, Rgb]
 
@@ -47,7 +47,7 @@ def scout_steps(model: Scout, original: Rgb) -> Steps:
 
 
 def field_steps(model: Model, rgb: Rgb) -> Steps:
-    scene = survey(rgb)
+    scene = preprocess(rgb)
     superpixels = find_superpixels(scene)
     explanation = explain_pooled(model, superpixels, int(model.assess(scene).probabilities.argmax()))
     edges = cv2.morphologyEx(superpixels.of_pixel.astype(np.uint8), cv2.MORPH_GRADIENT, np.ones((2, 2))) > 0

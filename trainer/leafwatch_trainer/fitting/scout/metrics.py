@@ -15,9 +15,7 @@ def measure(photos: Views, assessed: Assessed, manifest: Manifest) -> Metrics:
     called_sick = assessed.symptom_scores >= limits.min_sick_score
     called_healthy = assessed.symptom_scores <= limits.max_healthy_score
     best, has_class = assessed.probabilities.argmax(axis=1), photos.labels != NO_CLASS
-    named = (assessed.probabilities.max(axis=1) >= refusal.min_confidence) & (
-        assessed.novelty <= refusal.max_strangeness
-    )
+    named = (assessed.probabilities.max(axis=1) >= refusal.min_confidence) & (assessed.novelty <= refusal.max_novelty)
     named &= ~np.array([leaf_class.healthy for leaf_class in manifest.classes])[best]
     wrong = np.where(is_sick, called_healthy | (called_sick & named & has_class & (best != photos.labels)), called_sick)
     shares = ((best == photos.labels)[has_class], called_sick | called_healthy, wrong, called_healthy[is_sick])

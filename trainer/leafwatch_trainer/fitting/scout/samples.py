@@ -18,7 +18,7 @@ _MOST_COPIES = 3
 _MOST_PHOTOS_WITH_COPIES = 20_000  # a large data set brings its own variety
 _COMPOSED_SHARE = 0.3
 _YELLOWED_SHARE = 0.3
-_MARKED_LESSONS, _MOST_LESSONS_WITH_COPIES = 20, 60
+_MARKED_TAUGHT_PHOTOS, _MOST_TAUGHT_WITH_COPIES = 20, 60
 
 
 @dataclass(frozen=True)
@@ -87,10 +87,10 @@ def _original_job(sample: Sample, seed: int) -> Job:
     return Job((sample.path,) * 3, (Plan(sample.kind, seed),))
 
 
-def plan_lesson_jobs(samples: Sequence[Sample], seeds: Sequence[int]) -> list[list[Job]]:
+def plan_teaching_jobs(samples: Sequence[Sample], seeds: Sequence[int]) -> list[list[Job]]:
     """Few extra views, so that teaching costs little more than diagnosing. Made-up symptoms are the safeguard."""
     healthy_seeds = sorted(seed for sample, seed in zip(samples, seeds, strict=True) if sample.kind == "healthy")
-    marked, copies = set(healthy_seeds[:_MARKED_LESSONS]), int(len(samples) <= _MOST_LESSONS_WITH_COPIES)
+    marked, copies = set(healthy_seeds[:_MARKED_TAUGHT_PHOTOS]), int(len(samples) <= _MOST_TAUGHT_WITH_COPIES)
     return [
         [Job((sample.path,) * 3, (Plan(sample.kind, seed, copies, yellowed=seed in marked, spotted=seed in marked),))]
         for sample, seed in zip(samples, seeds, strict=True)

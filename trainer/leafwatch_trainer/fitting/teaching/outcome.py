@@ -30,11 +30,11 @@ class Answers:
     named_wrong: Mask
 
     @classmethod
-    def of(cls, photos: Views, assessed: Assessed, is_like_lessons: Mask, manifest: Manifest) -> Self:
+    def of(cls, photos: Views, assessed: Assessed, is_like_taught: Mask, manifest: Manifest) -> Self:
         assert manifest.thresholds
         limits, best = manifest.thresholds.symptoms, assessed.probabilities.argmax(axis=1)
         diseased = assessed.symptom_scores >= limits.min_sick_score
-        min_confidence, max_novelty = np.array([name_limits(manifest, flag) for flag in is_like_lessons]).T
+        min_confidence, max_novelty = np.array([name_limits(manifest, flag) for flag in is_like_taught]).T
         named = diseased & (assessed.probabilities.max(axis=1) >= min_confidence) & (assessed.novelty <= max_novelty)
         named &= ~np.array([item.healthy for item in manifest.classes])[best] & (photos.labels != NO_CLASS)
         is_right = best == photos.labels

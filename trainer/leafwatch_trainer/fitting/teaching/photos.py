@@ -13,8 +13,8 @@ from leafwatch.diagnosis.result import HEALTHY, UNKNOWN_CAUSE
 from leafwatch.errors import DataError
 from leafwatch.model.manifest import LeafClass
 from leafwatch.wording import class_key, condition_words
+from leafwatch_dashboard.label_list import LABEL_LIST_FILE, LabelList
 from leafwatch_dashboard.label_names import class_of
-from leafwatch_dashboard.lesson_list import LESSON_LIST_FILE, LessonList
 from leafwatch_trainer.data.class_names import check_names, describe_class, has_no_cause
 from leafwatch_trainer.data.dataset import Photo, read_dataset
 from leafwatch_trainer.execution.executor import Executor
@@ -22,8 +22,8 @@ from leafwatch_trainer.fitting.progress import Progress
 from leafwatch_trainer.fitting.scout.base import Base
 from leafwatch_trainer.fitting.scout.features import extract_views
 from leafwatch_trainer.fitting.scout.label_check import doubtful_classes
-from leafwatch_trainer.fitting.scout.samples import Sample, plan_lesson_jobs
-from leafwatch_trainer.fitting.teaching.lessons import Lesson, TeachingSet
+from leafwatch_trainer.fitting.scout.samples import Sample, plan_teaching_jobs
+from leafwatch_trainer.fitting.teaching.teaching_set import TeachingExample, TeachingSet
 
 MAX_PHOTOS = 20_000
 
@@ -39,7 +39,7 @@ def read_teaching_set(
     """Also the hub's fields whose every label is in it."""
     known, executor = {item.label: item for item in classes}, Executor()
     photos = [photo for photo in read_dataset(data, known) if not photo.is_test]
-    lists = {folder: _lesson_list(folder) for folder in {photo.path.parent.parent for photo in photos}}
+    lists = {folder: _label_list(folder) for folder in {photo.path.parent.parent for photo in photos}}
     if len(photos) > MAX_PHOTOS:
         raise DataError(f"Teaching takes at most {MAX_PHOTOS} photos or tiles, and there are {len(photos)}.")
     from_hub = [lists[photo.path.parent.parent].label_of_folder.get(photo.name) for photo in photos]
@@ -56,29 +56,29 @@ def read_teaching_set(
     } | known
     progress.classes_read({described[label]: count for label, count in counts.items()})
 
-    lessons, samples = [], []
+    examples, samples = [], []
     for number, photo in sorted(_numbered(photos, executor).items()):
         label, listed = described[photo.label], lists[photo.path.parent.parent]
         scene = number if photo.group == str(photo.path) else _number(photo.group)
-        lessons.append(Lesson(number, label, scene, listed.field_of_file.get(photo.path.name)))
+        examples.append(TeachingExample(number, label, scene, listed.field_of_file.get(photo.path.name)))
         samples.append(Sample(photo.path, "healthy" if label.healthy else "sick", "taught", label=0))
-    views = extract_views(samples, base.basis, base.sums.symptom_head(), seed, executor, plan_lesson_jobs)
+    views = extract_views(samples, base.basis, base.sums.symptom_head(), seed, executor, plan_teaching_jobs)
     taught = [described[label] for label in counts]
-    labels = np.array([taught.index(lesson.label) for lesson in lessons])[views.photo_numbers]
+    labels = np.array([taught.index(example.label) for example in examples])[views.photo_numbers]
     for sentence in doubtful_classes(views, labels, taught, base):
         progress.doubt(sentence)
-    usable = {lessons[place].number: lessons[place] for place in np.unique(views.photo_numbers)}
-    views = replace(views, photo_numbers=np.array([lesson.number for lesson in lessons])[views.photo_numbers])
+    usable = {examples[place].number: examples[place] for place in np.unique(views.photo_numbers)}
+    views = replace(views, photo_numbers=np.array([example.number for example in examples])[views.photo_numbers])
     return TeachingSet(usable, views), [field for each in lists.values() for field in each.fields]
 
 
-def _lesson_list(folder: Path) -> LessonList:
-    if not (path := folder / LESSON_LIST_FILE).is_file():
-        return LessonList()
+def _label_list(folder: Path) -> LabelList:
+    if not (path := folder / LABEL_LIST_FILE).is_file():
+        return LabelList()
     try:
-        return msgspec.json.decode(path.read_bytes(), type=LessonList)
+        return msgspec.json.decode(path.read_bytes(), type=LabelList)
     except msgspec.DecodeError as error:
-        raise DataError(f"{LESSON_LIST_FILE} is damaged ({error}); download the labels again.") from error
+        raise DataError(f"{LABEL_LIST_FILE} is damaged ({error}); download the labels again.") from error
 
 
 def _in_the_models_words(photos: Sequence[Photo], classes: Sequence[LeafClass]) -> list[Photo]:

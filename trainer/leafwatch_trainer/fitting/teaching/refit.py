@@ -18,7 +18,7 @@ from leafwatch_trainer.fitting.scout.causes import Examples, extend_cause_elm
 from leafwatch_trainer.fitting.scout.features import Views
 from leafwatch_trainer.fitting.scout.fit import Assessed
 from leafwatch_trainer.fitting.scout.symptoms import fit_patch_heads
-from leafwatch_trainer.fitting.teaching.lessons import TeachingSet
+from leafwatch_trainer.fitting.teaching.teaching_set import TeachingSet
 
 # Each side of a source in training weighs 1. These are for so many photos or more.
 _HEALTHY_WEIGHT, _FULL_HEALTHY_PHOTOS = 4, 10
@@ -43,7 +43,7 @@ class Refitted:
     photos: Views  # the originals
     scenes: Ints  # this and the rest are of those
     held_out: Assessed
-    is_like_lessons: Mask
+    is_like_taught: Mask
     by_scene: bool  # else there was one scene, and single photos were held out
     is_trusted: bool
 
@@ -72,11 +72,11 @@ def refit(teaching_set: TeachingSet, untaught: Archive, base: Base, base_id: Mod
     teaches_names = is_photo & ~teaching_set.has_unknown_cause & teaching_set.names_a_disease
     chosen = _spread_over_labels(views.labels, scenes, teaches_names, seed)
     extension = extend_cause_elm(elm, Examples.of(views.rows(chosen)), len(classes))
-    class_scores, novelty, is_like_lessons = extension.held_out(
+    class_scores, novelty, is_like_taught = extension.held_out(
         views.descriptors[is_photo].astype(np.float32), groups[is_photo], groups[chosen]
     )
-    familiar = np.quantile(novelty[is_like_lessons], _FAMILIAR_SHARE) if is_like_lessons.any() else 0
-    max_novelty = round(max(float(familiar), untaught.manifest.refusal.max_strangeness), 4)
+    familiar = np.quantile(novelty[is_like_taught], _FAMILIAR_SHARE) if is_like_taught.any() else 0
+    max_novelty = round(max(float(familiar), untaught.manifest.refusal.max_novelty), 4)
 
     teaching = Teaching(base_id, caution, max_drop, _ELM_WEIGHT, _UNKNOWN_SCORE, _MIN_CONFIDENCE, max_novelty)
     matrices = {
@@ -91,7 +91,7 @@ def refit(teaching_set: TeachingSet, untaught: Archive, base: Base, base_id: Mod
         views.rows(is_photo),
         scenes[is_photo],
         Assessed(symptom_scores[is_photo], taught_probabilities(class_scores, teaching), novelty),
-        is_like_lessons,
+        is_like_taught,
         by_scene,
         trust == 1,
     )

@@ -1,6 +1,6 @@
 """From a model and some class folders to a better model, or to the reason why not.
 
-The result is the untaught model plus the lessons as they stand now, so a changed or withdrawn label leaves no trace.
+The result is the untaught model plus the examples as they stand now, so a changed or withdrawn label leaves no trace.
 """
 
 from collections.abc import Sequence
@@ -21,11 +21,10 @@ from leafwatch_trainer.fitting.progress import Progress
 from leafwatch_trainer.fitting.scout.base import Base, base_of
 from leafwatch_trainer.fitting.scout.features import Views, unpack
 from leafwatch_trainer.fitting.scout.fit import Assessed
-from leafwatch_trainer.fitting.teaching import lessons
-from leafwatch_trainer.fitting.teaching.lessons import TeachingSet
 from leafwatch_trainer.fitting.teaching.outcome import Answers, Comparison, Outcome
 from leafwatch_trainer.fitting.teaching.photos import read_teaching_set
 from leafwatch_trainer.fitting.teaching.refit import Refitted, refit
+from leafwatch_trainer.fitting.teaching.teaching_set import TEACHING_SET_FOLDER, TeachingSet
 
 MIN_PHOTOS = 5
 
@@ -46,10 +45,10 @@ def teach(
             "teach a starter, or train a new model from its photos and teach that."
         )
     check_destination(out)
-    untaught, base, manifest = _without_lessons(archive), base_of(archive, model_path), archive.manifest
+    untaught, base, manifest = _untaught(archive), base_of(archive, model_path), archive.manifest
     given, fields = read_teaching_set(data, manifest.classes, healthy, base, seed, progress or Progress())
     teaching_set = given.replacing(TeachingSet.stored_in(archive), fields)
-    if (count := len(teaching_set.lessons)) < MIN_PHOTOS:
+    if (count := len(teaching_set.examples)) < MIN_PHOTOS:
         raise DataError(f"Teaching takes at least {MIN_PHOTOS} usable photos, to check itself; there are {count}.")
 
     base_id = manifest.teaching.base if manifest.teaching else ModelId(model_path.stem, archive.sha256)
@@ -61,11 +60,11 @@ def teach(
     return outcome
 
 
-def _without_lessons(archive: Archive) -> Archive:
+def _untaught(archive: Archive) -> Archive:
     class_count, manifest = archive.array("elm/output_weights.npy").shape[1], archive.manifest
     return Archive(
         msgspec.structs.replace(manifest, classes=manifest.classes[:class_count], teaching=None),
-        {name: part for name, part in archive.parts.items() if not name.startswith(("taught/", lessons.FOLDER))},
+        {name: part for name, part in archive.parts.items() if not name.startswith(("taught/", TEACHING_SET_FOLDER))},
         "",
     )
 
@@ -76,7 +75,7 @@ def _compare(untaught: Scout, taught: Scout, refitted: Refitted, base: Base) -> 
 
     photos, sample = refitted.photos, base.sample
     before, held_out = answers(untaught, photos), refitted.held_out
-    after = Answers.of(photos, held_out, refitted.is_like_lessons, taught.manifest)
+    after = Answers.of(photos, held_out, refitted.is_like_taught, taught.manifest)
     each_its_own_scene = np.arange(len(sample.labels))
     return Outcome(
         new=Comparison(photos.is_sick, refitted.scenes, before, after),
@@ -89,5 +88,5 @@ def _compare(untaught: Scout, taught: Scout, refitted: Refitted, base: Base) -> 
 
 def _assess(model: Scout, photos: Views, base: Base) -> tuple[Assessed, Mask]:
     scores = np.array([tile_score(model.symptom_head.scores(unpack(row, base.basis))) for row in photos.patches])
-    probabilities, novelty, is_like_lessons = model.causes(photos.descriptors.astype(np.float32))
-    return Assessed(scores, probabilities, novelty), is_like_lessons
+    probabilities, novelty, is_like_taught = model.causes(photos.descriptors.astype(np.float32))
+    return Assessed(scores, probabilities, novelty), is_like_taught

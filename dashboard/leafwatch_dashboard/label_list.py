@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-LESSON_LIST_FILE = "lessons.json"
+LABEL_LIST_FILE = "lessons.json"
 
 
-class LessonList(Struct):
+class LabelList(Struct):
     version: int = 1
     fields: list[str] = []  # the zip holds every label that these have now
     field_of_file: dict[str, str] = {}
