@@ -81,7 +81,7 @@ class KeptFrames:
         return None
 
     def _make_room(self) -> bool:
-        """Recent frames give way when something else fills the disk. The season's cannot be taken again."""
+        """Recent frames are deleted when something else fills the disk. The season's cannot be taken again."""
         recent = _frames_in(self._recent)
         while shutil.disk_usage(self._state_dir).free < MIN_FREE_BYTES:
             if not recent:

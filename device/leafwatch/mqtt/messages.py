@@ -1,4 +1,4 @@
-"""The JSON that a device publishes. Readers pass over fields that they do not know."""
+"""The JSON that a device publishes. Readers ignore fields that they do not know."""
 
 from typing import Annotated, Literal, TypeAlias, get_args
 

@@ -12,7 +12,7 @@ _FIRST_ASIDE_SECONDS, _LONGEST_ASIDE_SECONDS = 60, 6 * 3600
 
 
 class Refusals:
-    """A denied topic is paused as a whole, which keeps its order. A message that fails by itself is passed over."""
+    """A denied topic is paused as a whole, which keeps its order. A message that fails by itself is skipped."""
 
     def __init__(self, now: Callable[[], float] = time.monotonic) -> None:
         self._now = now
@@ -33,7 +33,7 @@ class Refusals:
         self._pauses[lane] = (self._now() + seconds, seconds)
 
     def strike(self, key: Key) -> bool:
-        """Whether the message is now passed over for a while. One failure may be the link's fault."""
+        """Whether the message is now skipped for a while. One failure may be the link's fault."""
         self._strikes[key] += 1
         if self._strikes[key] < _STRIKES:
             return False

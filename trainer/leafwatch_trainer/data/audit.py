@@ -122,8 +122,8 @@ def _shortcut(name: str, values: Floats, labels: Ints, groups: Ints) -> Shortcut
         score = float(balanced_accuracy_score(labels[rows], guesses))
     counts = np.unique(labels[rows], return_counts=True)[1]
     chance = 1 / len(counts)
-    luck = 3 * np.sqrt((chance * (1 - chance) / counts).sum()) / len(counts)
-    return Shortcut(name, score, chance, bool(score - chance > max(_TELLING * (1 - chance), luck)))
+    noise = 3 * np.sqrt((chance * (1 - chance) / counts).sum()) / len(counts)
+    return Shortcut(name, score, chance, bool(score - chance > max(_TELLING * (1 - chance), noise)))
 
 
 def sentences(found: Audit) -> list[str]:
@@ -157,7 +157,7 @@ def sentences(found: Audit) -> list[str]:
     for shortcut in found.shortcuts:
         figure = f"{shortcut.balanced_accuracy:.0%} right from {shortcut.name} alone (chance: {shortcut.chance:.0%})"
         lines.append(
-            f"Warning: {figure}. The classes were photographed differently, so scores will flatter a model."
+            f"Warning: {figure}. The classes were photographed differently, so scores will be too high."
             if shortcut.gives_class_away
             else f"No shortcut: {figure}."
         )

@@ -100,7 +100,7 @@ def advise(
     sentences = [f"Train {recipe}.", sureness, f"Scored on {len(groups)} photos: {scored_on}."]
     if not is_elsewhere:
         sentences.append(
-            "They come from the same source as the training photos, so every figure flatters. "
+            "They come from the same source as the training photos, so every figure is too good. "
             "For a camera on another farm, give photos from there as --test, or train scout, which carries over best."
         )
     return Advice(recipe, sentences, scores)

@@ -17,7 +17,7 @@ from leafwatch_trainer.fitting.scout.fit import Assessed
 _MOST_NEWLY_MISSED, _MOST_NO_LONGER_FOUND, _MOST_NEWLY_WRONG = 0.01, 0.05, 0.02
 # Of the new scenes.
 _MOST_WRONG, _MOST_MISSED, _MOST_CONTRADICTED = 0.1, 1 / 3, 0.5
-_LUCK_SCENES = 1.5
+_MARGIN_SCENES = 1.5
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Outcome:
         if still_missed > missed + 1 / sick_scenes or (still_missed > _MOST_MISSED and still_missed >= missed):
             return "it would call your sick pictures healthy; check the labels, and add sick pictures from other days"
         wrong, wrong_after = new.wrong_shares()
-        if wrong_after > max(wrong, _MOST_WRONG) + _LUCK_SCENES / len(np.unique(new.scenes)):
+        if wrong_after > max(wrong, _MOST_WRONG) + _MARGIN_SCENES / len(np.unique(new.scenes)):
             return "it would give more wrong answers on your pictures; check the labels, and add some from other days"
         return None
 
@@ -125,7 +125,7 @@ class Outcome:
         lines.append(
             "Each picture was tested by a model that had not learnt its scene."
             if self.by_scene
-            else "All pictures are of one scene, such as one camera on one day, so these counts flatter. Add others."
+            else "All pictures are of one scene, such as one camera on one day, so these counts are too good. Add others."
         )
         if (rows := carried.is_sick).any():
             lines.append(
