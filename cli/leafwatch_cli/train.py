@@ -34,7 +34,7 @@ def _train(data: Sequence[Path], arguments: Namespace) -> None:
     executor, progress = Executor(arguments.cluster), PrintedProgress()
     manifest = train(data, arguments.out, options, executor, progress)
     assert progress.audit
-    print(f"Features: {executor.computed['Features']} photos extracted, and kept in the cache.")
+    print(f"Features: {executor.computed['Features']} photos extracted. Any others were in the cache.")
     print(
         f"Wrote {arguments.out}: {len(manifest.classes)} classes from {manifest.scores['photos']:.0f} photos.",
         flush=True,

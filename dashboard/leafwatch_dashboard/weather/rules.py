@@ -103,7 +103,7 @@ def mills(spans: Sequence[Span], is_day: IsDay = by_the_clock) -> list[DayRisk]:
 def _degree_hours(
     needed: float, least: float, best: float, most: float, spans: Sequence[Span], _: IsDay = by_the_clock
 ) -> list[DayRisk]:
-    """Pessl's form: the temperatures of unbroken wet hours are added up. Above the best, each degree counts against."""
+    """Pessl's form: the temperatures of unbroken wet hours are added up. Above the best, a warmer hour adds less."""
 
     def wettings(spans: Sequence[Span]) -> Iterator[_Wetting]:
         hours = degree_hours = total = 0.0
