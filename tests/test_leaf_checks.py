@@ -1,6 +1,8 @@
 """Photos from a phone, and teaching from the page, in Chromium at a phone's size."""
 
+import html
 import io
+import re
 import shutil
 import time
 from pathlib import Path
@@ -182,3 +184,19 @@ def test_a_crops_labels_serve_all_its_fields_and_no_other(tmp_path):
     assert groups["north"] == groups["south"] == groups["Garden"] != groups["hill"]
     assert {example.field for example in labels.examples_for(farm.database, "Wheat")} == {"north", garden}
     assert {example.field for example in labels.examples_for(farm.database, "Coffee")} == {"hill"}
+
+
+def test_long_lists_are_paged_and_keep_their_filter(broker, tmp_path):
+    farm = Farm(tmp_path / "dashboard")
+    garden = fields.find_or_add(farm.database, base_models(None), "Garden", "wheat")
+    for number in range(31):
+        check_id = leaf_checks.add(farm.database, garden, bytes([number]), number)
+        leaf_checks.answer(farm.database, check_id, "healthy", number)
+    farm.database.commit()
+    with dashboard(tmp_path, broker.url) as server:
+        for path in (f"check?field={garden}", "labels?label=healthy"):
+            first = requests.get(server.url + path).text
+            older = html.unescape(re.search(r'href="/([^"]*)">Older', first)[1])
+            second = requests.get(server.url + older).text
+            assert (path.partition("?")[2] in older, "page=2" in older) == (True, True)
+            assert (">Newer" in first, ">Newer" in second, ">Older" in second) == (False, True, False)
