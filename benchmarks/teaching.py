@@ -69,7 +69,7 @@ class Farm:
         self.is_sick = ~np.char.endswith(self.labels, "healthy")
 
     def draw(self, labels: Sequence[str], count: int, seed: int) -> tuple[Ints, Mask]:
-        """The examples, and the photos to score: all that are no near-copy of a example."""
+        """The photos to teach, and those to score: all that are no near-copy of a taught one."""
         rng = np.random.default_rng(seed)
         chosen = np.concatenate([rng.permutation(np.flatnonzero(self.labels == label))[:count] for label in labels])
         is_apart = (self.directions @ self.directions[chosen].T).max(axis=1) < _NEAR_COPY
