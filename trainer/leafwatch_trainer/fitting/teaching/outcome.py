@@ -125,7 +125,7 @@ class Outcome:
         lines.append(
             "Each picture was tested by a model that had not learnt its scene."
             if self.by_scene
-            else "All pictures are of one scene, such as one camera on one day, so these counts are too good. Add others."
+            else "All pictures are of one scene, such as one day of a camera. Add others, or the counts are too good."
         )
         if (rows := carried.is_sick).any():
             lines.append(
