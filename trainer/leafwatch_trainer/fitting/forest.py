@@ -1,5 +1,6 @@
 """Fits the random forests."""
 
+import warnings
 from typing import Any
 
 from sklearn.ensemble import RandomForestClassifier
@@ -23,5 +24,7 @@ def fit_field_forest(features: Floats, labels: Ints, seed: int, rows_per_tree: i
 
 
 def _fit(forest: Any, features: Floats, labels: Ints) -> Any:
+    with warnings.catch_warnings():  # its threads can leave the filters empty, and later fits then warn for each tree
+        forest.fit(features, labels)
     # Threads would add up the votes in a different order each time.
-    return forest.fit(features, labels).set_params(n_jobs=1)
+    return forest.set_params(n_jobs=1)
